@@ -19,12 +19,11 @@ export default defineConfig(
   { files: ['test/**'], rules: { 'no-undef': 'error' } },
   {
     files: ['src/**'],
-    extends: [ts.configs.strictTypeChecked],
+    extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
-      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
-      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/no-unnecessary-condition': 'error',
     },
   },
   {

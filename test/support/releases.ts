@@ -10,7 +10,9 @@ const HELM = 'v3.19.0';
 
 export function officialReleases(version) {
   if (process.platform !== 'linux') {
-    throw new Error('Kubernetes publishes its servers for Linux only: install micromamba, or set TEST_BIN_DIR');
+    throw new Error(
+      'Kubernetes publishes its servers for Linux only: install micromamba, or set TEST_BIN_DIR',
+    );
   }
   const arch = process.arch === 'x64' ? 'amd64' : process.arch;
   const etcdFolder = `https://github.com/etcd-io/etcd/releases/download/${ETCD}`;
@@ -41,7 +43,9 @@ export async function downloadReleases(releases, folder) {
     const [bytes, published] = await Promise.all([download(url), download(checksums)]);
     const digest = createHash('sha256').update(bytes).digest('hex');
     // A line is a bare digest, or a digest and the file that it belongs to.
-    const lines = String(published).split('\n').map((line) => line.trim().split(/\s+/));
+    const lines = String(published)
+      .split('\n')
+      .map((line) => line.trim().split(/\s+/));
     if (!lines.some(([sum, file = name]) => sum === digest && file === name)) {
       throw new Error(`${url} does not match its published checksum`);
     }

@@ -15,7 +15,9 @@ const find = (name, folders) =>
 
 async function install(prefix, version, env, releases) {
   const conda = ['micromamba', 'mamba', 'conda'].map((name) => find(name, [env.PATH])).find(Boolean);
-  console.error(`Installing Kubernetes ${version}, etcd and Helm from ${conda ? 'conda-forge' : 'their makers'}`);
+  console.error(
+    `Installing Kubernetes ${version}, etcd and Helm from ${conda ? 'conda-forge' : 'their makers'}`,
+  );
   if (!conda) return downloadReleases(releases(version), join(prefix, 'bin'));
   const kubernetes = ['server', 'client'].map((part) => `kubernetes-${part}=${version}`);
   const options = ['--yes', '--quiet', '--override-channels', '--channel', 'conda-forge', '--prefix', prefix];

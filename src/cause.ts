@@ -1,0 +1,19 @@
+const MAX_LENGTH = 500;
+
+/**
+ * An error as one line of plain text. Later lines are dropped: that is where YAML parsers quote a kubeconfig
+ * and the API server prints a pod's spec, and both can hold secrets.
+ */
+export function causeOf(error: unknown): string {
+  if (error instanceof AggregateError) return causeOf(error.errors[0]);
+  const text = error instanceof Error ? error.message : String(error);
+  const [line = ''] = text.trim().split('\n', 1);
+  return line
+    .replace(/[\p{Cc}\p{Cf}]/gu, ' ')
+    .trim()
+    .slice(0, MAX_LENGTH);
+}
+
+/** Says what was being done when an error came. */
+export const failure = (doing: string, error: unknown): Error =>
+  new Error(`${doing}: ${causeOf(error)}`, { cause: error });

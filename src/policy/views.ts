@@ -1,0 +1,123 @@
+// The few fields of a Pod and a Node that decisions read. Nothing else is kept in memory.
+import type { V1Node, V1ObjectMeta, V1Pod, V1PodSpec, V1PodStatus } from '@kubernetes/client-node';
+import { LABEL } from '../names.ts';
+import { hostAddresses, parseIPs } from './addresses.ts';
+import { type Wishes, wishesOf } from './annotations.ts';
+import type { Rules } from './rules.ts';
+
+export interface NodeView {
+  uid: string;
+  name: string;
+  createdAt: number;
+  ips: readonly string[];
+  /** Sorted and joined; empty where the node has none. */
+  podCIDRs: string;
+  optedOut: boolean;
+}
+
+export interface Controller {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+/** One run of one container, and the pod's IPs when that run was first seen. */
+export interface Run {
+  id: string;
+  ips: readonly string[];
+}
+
+export interface PodView extends Wishes {
+  uid: string;
+  namespace: string;
+  name: string;
+  resourceVersion: string;
+  createdAt: number;
+  node: string;
+  ips: readonly string[];
+  runs: readonly Run[];
+  /** The node's, when this pod was first seen with an IP. */
+  podCIDRs: string;
+  controller: Controller | undefined;
+  hostNetwork: boolean;
+  label: string | undefined;
+  ready: boolean;
+  /** Terminating or finished. */
+  ending: boolean;
+  mirror: boolean;
+  held: boolean;
+  first: boolean;
+  hasDiskEmptyDir: boolean;
+  servesMounts: boolean;
+}
+
+const createdAt = (metadata: V1ObjectMeta): number => new Date(metadata.creationTimestamp ?? 0).getTime();
+
+export function nodeView({ metadata = {}, spec, status }: V1Node): NodeView {
+  return {
+    uid: metadata.uid ?? '',
+    name: metadata.name ?? '',
+    createdAt: createdAt(metadata),
+    ips: hostAddresses(status?.addresses ?? []),
+    podCIDRs: (spec?.podCIDRs ?? []).toSorted().join(),
+    optedOut: wishesOf(metadata.annotations).recovery === 'never',
+  };
+}
+
+/** Distributions move the kubelet's root, so it is known by its name, its layout, or a directory above it. */
+const KUBELET_DIRECTORY = /kubelet|\/pods\/?$|\/plugins\/kubernetes\.io|^\/(var\/?(lib\/?)?)?$/;
+
+function servesMounts({ containers = [], initContainers = [], volumes = [] }: Partial<V1PodSpec>): boolean {
+  return [...containers, ...initContainers]
+    .flatMap((container) => container.volumeMounts ?? [])
+    .filter((mount) => mount.mountPropagation === 'Bidirectional')
+    .flatMap((mount) => [mount.mountPath, volumes.find(({ name }) => name === mount.name)?.hostPath?.path])
+    .some((path) => path !== undefined && KUBELET_DIRECTORY.test(path));
+}
+
+function runsOf(status: V1PodStatus, ips: readonly string[]): Run[] {
+  return [...(status.containerStatuses ?? []), ...(status.initContainerStatuses ?? [])]
+    .filter(({ state }) => state?.running)
+    .map(({ name, containerID, restartCount, state }) => ({
+      id: [containerID ?? name, restartCount, state?.running?.startedAt].join(),
+      ips,
+    }));
+}
+
+function hasAnyLabel(wanted: readonly string[], labels: Record<string, string> = {}): boolean {
+  if (wanted.length === 0) return false;
+  return Object.entries(labels).some(([key, value]) => wanted.includes(`${key}=${value}`.toLowerCase()));
+}
+
+export function podView({ metadata = {}, spec, status = {} }: V1Pod, rules: Rules): PodView {
+  const owner = metadata.ownerReferences?.find((reference) => reference.controller);
+  const ips = parseIPs(status.podIPs?.map(({ ip }) => ip) ?? [status.podIP]);
+  const { recovery, restartOnPodCIDR } = wishesOf(metadata.annotations);
+  return {
+    uid: metadata.uid ?? '',
+    namespace: metadata.namespace ?? '',
+    name: metadata.name ?? '',
+    resourceVersion: metadata.resourceVersion ?? '',
+    createdAt: createdAt(metadata),
+    node: spec?.nodeName ?? '',
+    ips,
+    runs: runsOf(status, ips),
+    podCIDRs: '',
+    controller: owner && { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid },
+    hostNetwork: spec?.hostNetwork === true,
+    label: metadata.labels?.[LABEL],
+    ready: status.conditions?.some((entry) => entry.type === 'Ready' && entry.status === 'True') ?? false,
+    ending: !!metadata.deletionTimestamp || status.phase === 'Succeeded' || status.phase === 'Failed',
+    mirror: owner?.kind === 'Node' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
+    recovery,
+    restartOnPodCIDR,
+    held: hasAnyLabel(rules.hold, metadata.labels),
+    first: hasAnyLabel(rules.first, metadata.labels),
+    hasDiskEmptyDir: spec?.volumes?.some(({ emptyDir }) => emptyDir && !emptyDir.medium) ?? false,
+    servesMounts: servesMounts(spec ?? {}),
+  };
+}
+
+/** Names what replaces a pod. A pod without a controller can only come back under its own name. */
+export const workloadOf = (pod: PodView): string => pod.controller?.uid ?? `${pod.namespace}/${pod.name}`;
