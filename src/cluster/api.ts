@@ -1,0 +1,154 @@
+// One call to the API server: its path, its deadline and its errors.
+import type { V1Status } from '@kubernetes/client-node';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { text } from 'node:stream/consumers';
+import split from 'split2';
+import { causeOf } from '../cause.ts';
+import { SECOND } from '../durations.ts';
+import { NAME } from '../names.ts';
+import { Connection, PROBE_AFTER } from './connection.ts';
+import { ApiError } from './errors.ts';
+import type { Target } from './kubeconfig.ts';
+
+export interface Ref {
+  /** With its version; absent for the core group. */
+  group?: string;
+  resource: string;
+  namespace?: string;
+  name?: string;
+  subresource?: string;
+}
+
+const METHODS = {
+  get: 'GET',
+  list: 'GET',
+  watch: 'GET',
+  create: 'POST',
+  update: 'PUT',
+  patch: 'PATCH',
+  delete: 'DELETE',
+};
+type Verb = keyof typeof METHODS;
+
+export interface Call {
+  query?: Record<string, string>;
+  body?: object;
+  /** For all of it: credentials, connection and the whole answer. */
+  deadline?: number;
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+function pathOf({ group, resource, namespace, name, subresource }: Ref, query?: Call['query']): string {
+  const segments = [...(namespace ? ['namespaces', namespace] : []), resource, name, subresource];
+  const path = segments.flatMap((segment) => (segment ? encodeURIComponent(segment) : [])).join('/');
+  return `${group ? `/apis/${group}` : '/api/v1'}/${path}${query ? `?${new URLSearchParams(query).toString()}` : ''}`;
+}
+
+function parse(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    // The parser's own message quotes the text, which can hold secrets.
+    throw new Error('the answer is not JSON');
+  }
+}
+
+/** A throttled call, or one that a proxy refused, gets plain text for an answer. */
+async function statusOf(response: IncomingMessage): Promise<V1Status> {
+  const body = await text(response);
+  const isJson = response.headers['content-type']?.includes('json');
+  const status = isJson ? (parse(body) as V1Status) : { message: body || undefined };
+  const retryAfterSeconds = Number(response.headers['retry-after']) || undefined;
+  return { ...status, code: response.statusCode, details: { ...status.details, retryAfterSeconds } };
+}
+
+export class Api {
+  readonly #connection: Connection;
+  readonly #server: string;
+  readonly #onError: ((error: ApiError) => void) | undefined;
+
+  constructor(target: Target, onError?: (error: ApiError) => void) {
+    this.#connection = new Connection(target);
+    this.#server = new URL(target.cluster.server).host;
+    this.#onError = onError;
+  }
+
+  call<T>(verb: Exclude<Verb, 'watch'>, ref: Ref, call: Call = {}): Promise<T> {
+    return this.#exchange(verb, ref, call, async (response) => parse(await text(response)) as T);
+  }
+
+  /** Resolves when the server ends the watch. `onEvent` gets nothing once, when the watch opens. */
+  watch<T>(ref: Ref, call: Call, onEvent: (event?: WatchEvent<T>) => void): Promise<void> {
+    return this.#exchange('watch', ref, call, async (response) => {
+      response.socket.setKeepAlive(true, PROBE_AFTER);
+      onEvent();
+      const lines = response.pipe(split());
+      response.on('error', (error) => lines.destroy(error));
+      for await (const line of lines) {
+        const event = parse(line as string) as WatchEvent<T> | { type: 'ERROR'; object: V1Status };
+        if (event.type === 'ERROR') throw new ApiError('watch', ref.resource, event.object);
+        onEvent(event);
+      }
+    });
+  }
+
+  async #send(verb: Verb, ref: Ref, { query, body }: Call, signal: AbortSignal): Promise<IncomingMessage> {
+    const options = await this.#connection.options();
+    const payload = Buffer.from(body ? JSON.stringify(body) : '');
+    const headers = {
+      ...options.headers,
+      'user-agent': NAME,
+      accept: 'application/json',
+      'content-type': verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json',
+      // Node sends a DELETE's body with no length at all unless it is told one.
+      'content-length': payload.length,
+    };
+    const path = options.path + pathOf(ref, query);
+    return new Promise((resolve, reject) => {
+      (options.protocol === 'http:' ? http : https)
+        .request({ ...options, method: METHODS[verb], path, headers, signal }, resolve)
+        .on('error', reject)
+        .end(payload);
+    });
+  }
+
+  async #exchange<T>(
+    verb: Verb,
+    ref: Ref,
+    call: Call,
+    read: (response: IncomingMessage) => Promise<T>,
+  ): Promise<T> {
+    const { deadline = 10 * SECOND } = call;
+    const resource = ref.subresource ? `${ref.resource}/${ref.subresource}` : ref.resource;
+    const abort = new AbortController();
+    let timer: NodeJS.Timeout | undefined;
+    // Aborting alone would not end the wait for a credential plugin or a proxy.
+    const late = new Promise<never>((_resolve, reject) => {
+      timer = setTimeout(() => reject(new Error(`no answer within ${deadline / SECOND} s`)), deadline);
+    });
+    const answer = this.#send(verb, ref, call, abort.signal).then(async (response) => {
+      if ((response.statusCode ?? 0) < 300) return read(response);
+      throw new ApiError(verb, resource, await statusOf(response));
+    });
+    try {
+      return await Promise.race([answer, late]);
+    } catch (thrown) {
+      const answered = thrown instanceof ApiError;
+      const error = answered
+        ? thrown
+        : new ApiError(verb, resource, { message: `${this.#server}: ${causeOf(thrown)}` });
+      if (!answered || verb === 'watch') abort.abort();
+      // Where one connection has died the idle ones have too, and a refused token may have a successor on disk.
+      if (error.code === 0 || error.code === 401) this.#connection.reset();
+      this.#onError?.(error);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}

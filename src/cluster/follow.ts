@@ -1,0 +1,132 @@
+// List, then watch, for as long as the process runs. The library's informer keeps whole objects, and stops
+// for good when the API server goes away.
+import type { KubernetesObject } from '@kubernetes/client-node';
+import { type Clock, sleep } from '../clock.ts';
+import { backoff, SECOND } from '../durations.ts';
+import type { Api, Ref } from './api.ts';
+import { ApiError, hasCode } from './errors.ts';
+
+/** Small enough that parsing a page neither holds up a review nor leaves much garbage. */
+const PAGE_SIZE = 100;
+/** The server ends each watch after this long, so one that overruns is on a dead connection. */
+const WATCH_SECONDS = 30;
+const WATCH_DEADLINE = (WATCH_SECONDS + 10) * SECOND;
+/** As many as client-go makes. */
+const THROTTLED_TRIES = 10;
+
+export interface Collection extends Ref {
+  fieldSelector?: string;
+}
+
+/** RBAC lets a client list and watch one named object, if it asks for it this way. */
+export const only = ({ name = '', ...ref }: Ref): Collection => ({
+  ...ref,
+  fieldSelector: `metadata.name=${name}`,
+});
+
+export interface Sink<T> {
+  put(object: T): void;
+  drop(uid: string, name: string): void;
+  /** The sink has been given everything that exists. */
+  listed?(): void;
+}
+
+export interface Source {
+  api: Api;
+  clock: Clock;
+  onAlive?(resource: string): void;
+  onFailure?(error: unknown): void;
+}
+
+interface Page<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+/** Returns the version to watch from. */
+export async function list<T extends KubernetesObject>(
+  { api, clock }: Source,
+  collection: Collection,
+  put: (object: T) => void,
+): Promise<string> {
+  const query = { fieldSelector: collection.fieldSelector ?? '', limit: String(PAGE_SIZE), continue: '' };
+  for (let throttled = 0; ;) {
+    try {
+      const page = await api.call<Page<T>>('list', collection, { query, deadline: 30 * SECOND });
+      for (const object of page.items) put(object);
+      query.continue = page.metadata.continue ?? '';
+      if (!query.continue) return page.metadata.resourceVersion;
+      throttled = 0;
+    } catch (error) {
+      if (!hasCode(error, 429) || ++throttled === THROTTLED_TRIES) throw error;
+      await sleep(clock, error.retryAfter || SECOND);
+    }
+  }
+}
+
+export async function follow<T extends KubernetesObject>(
+  source: Source,
+  collection: Collection,
+  sink: Sink<T>,
+): Promise<never> {
+  const { api, clock } = source;
+  /** What the sink holds: names by UID. */
+  const known = new Map<string, string>();
+  let resourceVersion = '';
+
+  function put(object: T): string {
+    const { uid = '', name = '' } = object.metadata ?? {};
+    known.set(uid, name);
+    sink.put(object);
+    return uid;
+  }
+
+  function drop(uid: string): void {
+    sink.drop(uid, known.get(uid) ?? '');
+    known.delete(uid);
+  }
+
+  async function relist(): Promise<void> {
+    const unseen = new Set(known.keys());
+    resourceVersion = await list<T>(source, collection, (object) => unseen.delete(put(object)));
+    unseen.forEach(drop);
+    sink.listed?.();
+  }
+
+  function watch(): Promise<void> {
+    const query = {
+      watch: 'true',
+      fieldSelector: collection.fieldSelector ?? '',
+      resourceVersion,
+      allowWatchBookmarks: 'true',
+      timeoutSeconds: String(WATCH_SECONDS),
+    };
+    return api.watch<T>(collection, { query, deadline: WATCH_DEADLINE }, (event) => {
+      source.onAlive?.(collection.resource);
+      if (event?.type === 'DELETED') drop(event.object.metadata?.uid ?? '');
+      if (event?.type === 'ADDED' || event?.type === 'MODIFIED') put(event.object);
+      resourceVersion = event?.object.metadata?.resourceVersion ?? resourceVersion;
+    });
+  }
+
+  // Silence is counted from here, so that a watch that never opens shows too.
+  source.onAlive?.(collection.resource);
+  for (let failures = 0; ;) {
+    const started = clock.now();
+    let pause = 0;
+    try {
+      if (!resourceVersion) await relist();
+      await watch();
+      failures = 0;
+    } catch (error) {
+      // A watch resumes after a lost connection or throttling. Any other answer, 410 above all, means a new list.
+      if (!hasCode(error, 0, 429)) resourceVersion = '';
+      if (!hasCode(error, 410)) source.onFailure?.(error);
+      failures = clock.now() - started > WATCH_DEADLINE / 2 ? 1 : failures + 1;
+      pause = Math.max(backoff(failures), error instanceof ApiError ? error.retryAfter : 0);
+    }
+    // A server that ends every watch at once must not cause a hot loop either.
+    pause = Math.max(pause, started + SECOND - clock.now());
+    if (pause > 0) await sleep(clock, pause);
+  }
+}

@@ -1,0 +1,52 @@
+// What `check` can learn about an installed hostdrift. All of it is optional, as the user may not read it.
+import type { V1Deployment, V1MutatingWebhookConfiguration, V1Pod } from '@kubernetes/client-node';
+import { LABEL, NAME } from '../names.ts';
+import type { Api } from './api.ts';
+import { ApiError, ignoring } from './errors.ts';
+import { appsRef, webhooksRef } from './refs.ts';
+
+export interface Webhook {
+  namespace: string | undefined;
+  /** Namespaces that it is not called for. */
+  skips: string[];
+}
+
+export async function findWebhook(api: Api): Promise<Webhook | undefined> {
+  const found = await api
+    .call<V1MutatingWebhookConfiguration>('get', webhooksRef('mutating'))
+    .catch(ignoring(403, 404));
+  const webhook = found?.webhooks?.[0];
+  if (!webhook) return undefined;
+  const exclusions = webhook.namespaceSelector?.matchExpressions?.filter(
+    ({ operator }) => operator === 'NotIn',
+  );
+  return {
+    namespace: webhook.clientConfig.service?.namespace,
+    skips: exclusions?.flatMap(({ values = [] }) => values) ?? [],
+  };
+}
+
+export async function findServerArguments(api: Api, namespace: string): Promise<string[] | undefined> {
+  const found = await api
+    .call<V1Deployment>('get', appsRef('deployments', namespace, NAME))
+    .catch(ignoring(403, 404));
+  return found?.spec?.template.spec?.containers.find(({ name }) => name === NAME)?.args;
+}
+
+/** The webhook fails open, so only a dry run shows whether the API server gets through. A string says why not tried. */
+export async function probeWebhook(api: Api, { skips }: Webhook): Promise<boolean | string> {
+  const spec = { hostNetwork: true, containers: [{ name: 'probe', image: 'probe' }] };
+  const call = { query: { dryRun: 'All' }, body: { metadata: { generateName: `${NAME}-probe-` }, spec } };
+  let obstacle = 'it leaves out both default and kube-system';
+  // Where Pod Security forbids hostNetwork, kube-system is usually exempt.
+  for (const namespace of ['default', 'kube-system'].filter((name) => !skips.includes(name))) {
+    try {
+      const pod = await api.call<V1Pod>('create', { resource: 'pods', namespace }, call);
+      return pod.metadata?.labels?.[LABEL] === 'true';
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      obstacle = `a dry run failed: ${error.detail}`;
+    }
+  }
+  return obstacle;
+}

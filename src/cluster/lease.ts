@@ -1,0 +1,100 @@
+import type { V1Lease } from '@kubernetes/client-node';
+import type { Logger } from 'pino';
+import { causeOf } from '../cause.ts';
+import { type Clock, sleep } from '../clock.ts';
+import { SECOND } from '../durations.ts';
+import type { Api, Ref } from './api.ts';
+import { hasCode } from './errors.ts';
+import { read, write } from './objects.ts';
+
+/** The control plane's own timings. The leader stops 5 s before another may start. */
+const DURATION = 15 * SECOND;
+const RENEW_DEADLINE = 10 * SECOND;
+const RETRY_PERIOD = 2 * SECOND;
+/** Leaves time for a second try before the renew deadline. */
+const CALL = { deadline: 4 * SECOND };
+
+const microTime = (ms: number): string => new Date(ms).toISOString().replace('Z', '000Z');
+
+export interface LeaseParts {
+  api: Api;
+  clock: Clock;
+  log: Logger;
+  ref: Ref;
+  identity: string;
+}
+
+export class Lease {
+  readonly #parts: LeaseParts;
+  /** As last written, while it is ours. */
+  #held: { lease: V1Lease; now: number; wall: number } | undefined;
+  /** Another holder's time runs out by our clock, from when we saw its last write: its own may be wrong. */
+  #seen: { version: string | undefined; at: number } | undefined;
+  #round: Promise<unknown> = Promise.resolve();
+  #released = false;
+
+  constructor(parts: LeaseParts) {
+    this.#parts = parts;
+  }
+
+  /** By both clocks, since only the wall clock counts the time that a VM was suspended. */
+  readonly leading = (): boolean => {
+    const { clock } = this.#parts;
+    if (!this.#held || this.#released) return false;
+    return Math.max(clock.now() - this.#held.now, clock.wall() - this.#held.wall) < RENEW_DEADLINE;
+  };
+
+  async run(onElected: () => void): Promise<void> {
+    const { clock, log } = this.#parts;
+    for (let led = false; !this.#released; await sleep(clock, RETRY_PERIOD)) {
+      this.#round = this.#claim(onElected).catch((error: unknown) => {
+        if (hasCode(error, 404, 409)) this.#held = undefined;
+        else log.warn(causeOf(error));
+      });
+      await this.#round;
+      if (led !== this.leading()) log.info(led ? 'This replica no longer leads.' : 'This replica leads.');
+      led = this.leading();
+    }
+  }
+
+  async #claim(onElected: () => void): Promise<void> {
+    const { api, clock, ref, identity } = this.#parts;
+    const stored = this.#held?.lease ?? (await read<V1Lease>(api, ref, CALL));
+    const ours = stored?.spec?.holderIdentity === identity;
+    if (!ours && !this.#isFree(stored)) return;
+    const [now, wall] = [clock.now(), clock.wall()];
+    const takeover = {
+      acquireTime: microTime(wall),
+      leaseTransitions: (stored?.spec?.leaseTransitions ?? -1) + 1,
+    };
+    const spec = {
+      ...(ours ? stored.spec : takeover),
+      holderIdentity: identity,
+      leaseDurationSeconds: DURATION / SECOND,
+      renewTime: microTime(wall),
+    };
+    const lease = await write(api, ref, stored, { spec }, CALL);
+    const elected = !this.leading();
+    this.#held = { lease, now, wall };
+    if (elected) onElected();
+  }
+
+  #isFree(lease: V1Lease | undefined): boolean {
+    if (!lease?.spec?.holderIdentity) return true;
+    const [version, now] = [lease.metadata?.resourceVersion, this.#parts.clock.now()];
+    if (!this.#seen || this.#seen.version !== version) this.#seen = { version, at: now };
+    return now - this.#seen.at >= (lease.spec.leaseDurationSeconds ?? 0) * SECOND;
+  }
+
+  /** Lets the next replica start at once. */
+  async release(): Promise<void> {
+    const { api, ref, log } = this.#parts;
+    this.#released = true;
+    await this.#round;
+    const lease = this.#held?.lease;
+    if (!lease) return;
+    await write(api, ref, lease, { spec: { ...lease.spec, holderIdentity: '' } }, CALL).catch(
+      (error: unknown) => log.warn(causeOf(error)),
+    );
+  }
+}

@@ -1,0 +1,42 @@
+// Every object that hostdrift touches, to be read beside deploy/chart/templates/rbac.yaml.
+import { CA_SECRET, NAME } from '../names.ts';
+import type { Ref } from './api.ts';
+import type { Collection } from './follow.ts';
+
+export const NODES: Collection = { resource: 'nodes' };
+export const HOST_NETWORK_PODS: Collection = { resource: 'pods', fieldSelector: 'spec.hostNetwork=true' };
+
+export const podRef = ({ namespace, name }: { namespace: string; name: string }): Ref => ({
+  resource: 'pods',
+  namespace,
+  name,
+});
+
+export const appsRef = (resource: string, namespace: string, name: string): Ref => ({
+  group: 'apps/v1',
+  resource,
+  namespace,
+  name,
+});
+
+export const budgetsRef = (namespace: string): Ref => ({
+  group: 'policy/v1',
+  resource: 'poddisruptionbudgets',
+  namespace,
+});
+export const eventsRef = (namespace: string): Ref => ({ resource: 'events', namespace });
+export const switchRef = (namespace: string): Ref => ({ resource: 'configmaps', namespace, name: NAME });
+export const secretRef = (namespace: string): Ref => ({ resource: 'secrets', namespace, name: CA_SECRET });
+
+export const leaseRef = (namespace: string): Ref => ({
+  group: 'coordination.k8s.io/v1',
+  resource: 'leases',
+  namespace,
+  name: NAME,
+});
+
+export const webhooksRef = (type: 'mutating' | 'validating'): Ref => ({
+  group: 'admissionregistration.k8s.io/v1',
+  resource: `${type}webhookconfigurations`,
+  name: NAME,
+});

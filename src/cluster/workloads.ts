@@ -1,0 +1,96 @@
+// The watcher's side of the API server.
+import type { V1ConfigMap, V1DaemonSet, V1Node, V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import { LABEL } from '../names.ts';
+import { allowance } from '../policy/pacing.ts';
+import { controllerType, type Removal } from '../policy/recovery.ts';
+import type { SwitchData } from '../policy/rules.ts';
+import type { PodView } from '../policy/views.ts';
+import { ApiError, hasCode, ignoring } from './errors.ts';
+import { follow, list, only, type Sink, type Source } from './follow.ts';
+import { read } from './objects.ts';
+import { appsRef, budgetsRef, HOST_NETWORK_PODS, NODES, podRef, switchRef } from './refs.ts';
+
+export type Outcome =
+  | { result: 'removed' | 'skipped' }
+  | { result: 'budget'; detail: string }
+  /** `unknown`: it failed in a way that leaves open whether the pod goes. */
+  | { result: 'failed' | 'unknown'; error: unknown };
+
+export interface Sinks {
+  nodes: Sink<V1Node>;
+  pods: Sink<V1Pod>;
+  switch: Sink<V1ConfigMap>;
+}
+
+export interface Cluster {
+  follow(sinks: Sinks): void;
+  readPod(pod: PodView): Promise<V1Pod | undefined>;
+  readNode(name: string): Promise<V1Node | undefined>;
+  readSwitch(): Promise<SwitchData>;
+  readAllowance(pod: PodView, labels: Record<string, string>): Promise<number>;
+  remove(pod: PodView, how: Removal): Promise<Outcome>;
+  /** Resolves to false where the pod has changed or gone since it was seen. */
+  label(pod: PodView): Promise<boolean>;
+}
+
+function outcomeOf(error: unknown, how: Removal): Outcome {
+  // One budget refuses with 429, two with 500. Only the text tells those from throttling and faults.
+  if (how === 'evict' && error instanceof ApiError && /disruption ?budget/i.test(error.detail)) {
+    return { result: 'budget', detail: error.detail };
+  }
+  if (hasCode(error, 404, 409)) return { result: 'skipped' };
+  const timedOut =
+    hasCode(error, 0, 502, 504) || (error instanceof ApiError && error.detail.includes('etcdserver'));
+  return { result: timedOut ? 'unknown' : 'failed', error };
+}
+
+export function workloads(source: Source, ownNamespace: string): Cluster {
+  const { api } = source;
+  return {
+    follow(sinks) {
+      void follow(source, NODES, sinks.nodes);
+      void follow(source, HOST_NETWORK_PODS, sinks.pods);
+      void follow(source, only(switchRef(ownNamespace)), sinks.switch);
+    },
+    readPod: (pod) => read(api, podRef(pod)),
+    readNode: (name) => read(api, { ...NODES, name }),
+    readSwitch: async () => (await read<V1ConfigMap>(api, switchRef(ownNamespace)))?.data ?? {},
+
+    async readAllowance(pod, labels) {
+      const { namespace, controller } = pod;
+      const budgets: V1PodDisruptionBudget[] = [];
+      const [daemonSet] = await Promise.all([
+        controller && controllerType(pod) === 'apps/v1 DaemonSet'
+          ? read<V1DaemonSet>(api, appsRef('daemonsets', namespace, controller.name))
+          : undefined,
+        list<V1PodDisruptionBudget>(source, budgetsRef(namespace), (budget) => budgets.push(budget)),
+      ]);
+      return allowance(labels, daemonSet, budgets);
+    },
+
+    remove(pod, how) {
+      // A StatefulSet reuses names. No grace period is sent, so the pod's own holds.
+      const deleteOptions = { preconditions: { uid: pod.uid } };
+      const eviction = {
+        apiVersion: 'policy/v1',
+        kind: 'Eviction',
+        metadata: { name: pod.name },
+        deleteOptions,
+      };
+      const sent =
+        how === 'delete'
+          ? api.call('delete', podRef(pod), { body: deleteOptions })
+          : api.call('create', { ...podRef(pod), subresource: 'eviction' }, { body: eviction });
+      return sent.then(
+        () => ({ result: 'removed' }),
+        (error: unknown) => outcomeOf(error, how),
+      );
+    },
+
+    async label(pod) {
+      // The version keeps this from overwriting an opt-out that was set a moment ago.
+      const body = { metadata: { resourceVersion: pod.resourceVersion, labels: { [LABEL]: 'true' } } };
+      return !!(await api.call<V1Pod>('patch', podRef(pod), { body }).catch(ignoring(404, 409)));
+    },
+  };
+}
