@@ -1,0 +1,164 @@
+// Every flag, with its variable in the environment. docs/reference.md lists the same.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import parseDuration from 'parse-duration';
+import { DAY, SECOND } from './durations.ts';
+import { normalized } from './policy/annotations.ts';
+import { DEFAULT_RULES, MODES, PACINGS, type Rules } from './policy/rules.ts';
+
+export interface ClusterFlags extends Rules {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+  logLevel: string;
+}
+
+export interface ServeFlags extends ClusterFlags {
+  host?: string;
+  port: number;
+  healthPort: number;
+  certDir?: string;
+}
+
+export interface CheckFlags extends ClusterFlags {
+  output: 'table' | 'json';
+  fix?: boolean;
+}
+
+function expect(valid: boolean, what: string): asserts valid {
+  if (!valid) throw new InvalidArgumentError(`Expected ${what}.`);
+}
+
+const trimmed = (text: string): string => text.trim();
+
+function port(text: string): number {
+  expect(/^\s*\d+\s*$/.test(text) && Number(text) <= 65535, 'a port from 0 to 65535');
+  return Number(text);
+}
+
+function rate(text: string): number {
+  expect(Number(text) >= 0.001 && Number(text) <= 10_000, 'a number from 0.001 to 10000');
+  return Number(text);
+}
+
+function duration(text: string): number {
+  // The library would skip what it does not understand, and read a bare 15 as milliseconds.
+  const ms = /^(0|(\d+(\.\d+)? ?(ms|s|m|h) ?)+)$/.test(normalized(text)) ? parseDuration(text) : null;
+  expect(ms !== null && ms <= DAY, 'a duration such as 15s or 1m30s, of at most 24h');
+  return ms;
+}
+
+function namespace(text: string): string {
+  expect(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(normalized(text)), `a namespace's name`);
+  return normalized(text);
+}
+
+function label(text: string): string {
+  const pair = text.split('=').map(normalized).join('=');
+  expect(/^([a-z\d.-]+\/)?[a-z\d][\w.-]*=[\w.-]*$/.test(pair), 'a label as key=value');
+  return pair;
+}
+
+/** Takes commas, and the flag given again. */
+const listOf =
+  (parse: (text: string) => string) =>
+  (text: string, earlier: readonly string[]): readonly string[] => [
+    ...earlier,
+    ...text.split(',').filter(trimmed).map(parse),
+  ];
+
+function choice(flags: string, description: string, choices: readonly string[], fallback: string): Option {
+  const parse = (text: string): string => {
+    expect(choices.includes(normalized(text)), `one of ${choices.join(', ')}`);
+    return normalized(text);
+  };
+  return new Option(flags, description).choices(choices).argParser(parse).default(fallback);
+}
+
+const list = (flags: string, description: string, parse: (text: string) => string): Option =>
+  new Option(flags, description).argParser(listOf(parse)).default([], 'none');
+
+const withEnv = (option: Option): Option =>
+  option.env(`HOSTDRIFT_${option.name().toUpperCase().replaceAll('-', '_')}`);
+
+function command(name: string, ...options: Option[]): Command {
+  const { recovery, settle, maxDeletesPerSecond, pacing } = DEFAULT_RULES;
+  const shared = [
+    new Option('--kubeconfig <file>', 'the kubeconfig to use').argParser(trimmed),
+    new Option('--context <name>', 'the context to use in it').argParser(trimmed),
+    new Option(
+      '--namespace <name>',
+      "hostdrift's own namespace; it does not limit which pods are seen",
+    ).argParser(namespace),
+    choice('--recovery <mode>', 'whether stale pods are deleted', MODES, recovery),
+    new Option('--settle <duration>', 'how long a pod must be stale first')
+      .argParser(duration)
+      .default(settle, `${settle / SECOND}s`),
+    list('--hold <key=value>', 'report pods with this label, never delete them; repeatable', label),
+    list('--exclude-namespaces <a,b>', 'leave the pods in these namespaces alone', namespace),
+    new Option('--no-backfill', 'ignore running pods that lack the label'),
+    new Option('--max-deletes-per-second <n>', 'the rate limit').argParser(rate).default(maxDeletesPerSecond),
+    choice(
+      '--pacing <mode>',
+      'workload: each loses at most its maxUnavailable pods every 10 s',
+      PACINGS,
+      pacing,
+    ),
+    list('--first <key=value>', 'recover pods with this label before all others; repeatable', label),
+    choice(
+      '--log-level <level>',
+      'the least that is logged',
+      ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'],
+      'info',
+    ),
+  ];
+  return [...shared, ...options].reduce(
+    (built, option) => built.addOption(withEnv(option)),
+    new Command(name),
+  );
+}
+
+export const serveCommand = (): Command =>
+  command(
+    'serve',
+    new Option('--host <address>', 'the address to listen on (default: all)').argParser(trimmed),
+    new Option('--port <port>', 'HTTPS, for /mutate and /validate').argParser(port).default(9743),
+    new Option('--health-port <port>', 'HTTP, for /livez, /readyz and /metrics')
+      .argParser(port)
+      .default(9744),
+    new Option(
+      '--cert-dir <folder>',
+      'serve tls.crt and tls.key from here, and manage no certificates',
+    ).argParser(trimmed),
+  ).description('label host-network pods, and replace those whose IP is stale');
+
+/** `--fix` has no variable, so that nothing but the command line makes `check` delete. */
+export const checkCommand = (): Command =>
+  command('check', choice('-o, --output <format>', 'how to print the pods', ['table', 'json'], 'table'))
+    .option('--fix', 'recover the stale pods, under the same rules as the server')
+    .description('list stale pods; exits 0 for none, 1 for some, 2 if it cannot tell');
+
+/** Commander takes an empty variable for a value, and any value for "on". */
+export function tidyEnvironment(env: NodeJS.ProcessEnv): void {
+  const noBackfill = normalized(env.HOSTDRIFT_NO_BACKFILL ?? '');
+  if (!['', 'true', 'false', '1', '0'].includes(noBackfill))
+    throw new Error('HOSTDRIFT_NO_BACKFILL must be true or false');
+  if (noBackfill === 'false' || noBackfill === '0') env.HOSTDRIFT_NO_BACKFILL = '';
+  for (const [name, value] of Object.entries(env)) {
+    if (name.startsWith('HOSTDRIFT_') && !value?.trim()) Reflect.deleteProperty(env, name);
+  }
+}
+
+/** Adds what an installed server has been told to leave alone. */
+export function sparingAlso(rules: Rules, serverArguments: string[]): Rules {
+  const server = serveCommand()
+    .exitOverride()
+    .configureOutput({ writeErr: () => undefined });
+  server.parseOptions(serverArguments);
+  const { hold, excludeNamespaces, backfill } = server.opts<ServeFlags>();
+  return {
+    ...rules,
+    hold: [...rules.hold, ...hold],
+    excludeNamespaces: [...rules.excludeNamespaces, ...excludeNamespaces],
+    backfill: rules.backfill && backfill,
+  };
+}

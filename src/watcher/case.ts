@@ -1,0 +1,25 @@
+import type { Outcome } from '../cluster/workloads.ts';
+import type { Decision, Staleness } from '../policy/recovery.ts';
+
+/** A pod, for as long as it stays stale. */
+export interface Case extends Staleness {
+  readonly serial: number;
+  readonly since: number;
+  /** Absent until it has been examined. */
+  decision?: Decision;
+  /** Earlier recoveries of its workload on its node, and whether the last of them had the same wrong IP. */
+  repeats: number;
+  futile: boolean;
+  /** Of the last attempt; `busy` during one. */
+  outcome?: Outcome;
+  busy: boolean;
+  attempts: number;
+  retryAt: number;
+  cancelTimer?: () => void;
+  /** What has been said about it, so that nothing is said twice. */
+  readonly reported: string[];
+}
+
+/** It is on its way out, as opposed to held, refused, failing or caught in a loop. */
+export const isUnderWay = ({ decision, outcome, repeats }: Case): boolean =>
+  decision?.action !== 'hold' && !outcome && repeats === 0;

@@ -1,0 +1,70 @@
+import type { Clock } from '../clock.ts';
+import { SECOND } from '../durations.ts';
+import { RateWindow } from '../policy/rate.ts';
+
+/** Enough for the default rate against a distant API server, and few enough not to flood a near one. */
+const CONCURRENCY = 16;
+
+/** Starts work in order, at a limited rate. Retries come last, so that they hold up no first try. */
+export class Queue<T> {
+  readonly #fresh = new Set<T>();
+  readonly #retries = new Set<T>();
+  readonly #clock: Clock;
+  readonly #rate: RateWindow;
+  readonly #start: (item: T) => Promise<void> | undefined;
+  #running = 0;
+  #scheduled = false;
+
+  /** `start` returns nothing for an item that turns out not to be due, which then costs none of the rate. */
+  constructor(clock: Clock, perSecond: number, start: (item: T) => Promise<void> | undefined) {
+    const burst = Math.max(1, Math.floor(perSecond));
+    this.#clock = clock;
+    this.#rate = new RateWindow(burst, (burst / perSecond) * SECOND);
+    this.#start = start;
+  }
+
+  get idle(): boolean {
+    return this.#fresh.size + this.#retries.size + this.#running === 0;
+  }
+
+  add(item: T, isRetry: boolean): void {
+    (isRetry ? this.#retries : this.#fresh).add(item);
+    this.#schedule(0);
+  }
+
+  delete(item: T): void {
+    this.#fresh.delete(item);
+    this.#retries.delete(item);
+  }
+
+  #schedule(ms: number): void {
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    const run = (): void => {
+      this.#scheduled = false;
+      this.#startDue();
+    };
+    // Never within the caller, which may have more of a node's pods to add.
+    if (ms > 0) this.#clock.after(ms, run);
+    else queueMicrotask(run);
+  }
+
+  #startDue(): void {
+    for (const items of [this.#fresh, this.#retries]) {
+      for (const item of items) {
+        if (this.#running === CONCURRENCY) return;
+        const now = this.#clock.now();
+        if (this.#rate.wait(now) > 0) return this.#schedule(this.#rate.wait(now));
+        this.delete(item);
+        const work = this.#start(item);
+        if (!work) continue;
+        this.#rate.record(now);
+        this.#running++;
+        void work.finally(() => {
+          this.#running--;
+          this.#schedule(0);
+        });
+      }
+    }
+  }
+}

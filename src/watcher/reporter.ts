@@ -1,0 +1,136 @@
+// Tells people what the watcher did and why: in the log, in Events and in counters.
+import type { Logger } from 'pino';
+import { causeOf } from '../cause.ts';
+import type { Events, Notice, Subject } from '../cluster/events.ts';
+import { SECOND } from '../durations.ts';
+import { describeDrift, FUTILE, HOLD_ADVICE, WAIT_CAUSE } from '../policy/explain.ts';
+import type { Decision, Removal } from '../policy/recovery.ts';
+import type { Mode } from '../policy/rules.ts';
+import type { NodeView, PodView } from '../policy/views.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import type { Case } from './case.ts';
+
+const podSubject = ({ namespace, name, uid }: PodView): Subject => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  namespace,
+  name,
+  uid,
+});
+const nodeSubject = ({ name, uid }: NodeView): Subject => ({ apiVersion: 'v1', kind: 'Node', name, uid });
+
+/** A removed pod's own Events are soon out of sight. */
+const survivorsOf = ({ pod, node }: Case): Subject[] => [
+  ...(pod.controller ? [{ ...pod.controller, namespace: pod.namespace }] : []),
+  nodeSubject(node),
+];
+
+const fieldsOf = ({ pod, node, drift }: Case): object => ({
+  namespace: pod.namespace,
+  pod: pod.name,
+  controller: pod.controller && `${pod.controller.kind}/${pod.controller.name}`,
+  node: node.name,
+  podIPs: drift.podIPs,
+  nodeIPs: node.ips,
+  drift: drift.cause,
+});
+
+function isNews({ reported }: Case, topic: string): boolean {
+  return !reported.includes(topic) && reported.push(topic) > 0;
+}
+
+export class Reporter {
+  readonly #log: Logger;
+  readonly #events: Pick<Events, 'post'>;
+  readonly #metrics: Metrics;
+
+  constructor(log: Logger, events: Pick<Events, 'post'>, metrics: Metrics) {
+    this.#log = log;
+    this.#events = events;
+    this.#metrics = metrics;
+  }
+
+  #tell(fields: object, subjects: Subject[], notice: Notice): void {
+    this.#log[notice.type === 'Warning' ? 'warn' : 'info'](fields, notice.message);
+    for (const subject of subjects) this.#events.post(subject, notice);
+  }
+
+  /** Says each thing once for as long as a pod stays stale. */
+  decided(stale: Case, decision: Decision, mode: Mode): void {
+    const { action, reason } = decision;
+    const topic = reason !== 'stale' ? `${action} ${reason}` : mode;
+    if (topic === 'enabled' || !isNews(stale, topic)) return;
+    const tell = (subjects: Subject[], type: Notice['type'], event: string, text: string): void =>
+      this.#tell({ ...fieldsOf(stale), action, reason, mode }, subjects, {
+        type,
+        reason: event,
+        message: `${describeDrift(stale)} ${text}`,
+      });
+    const pod = podSubject(stale.pod);
+
+    if (decision.action === 'hold') {
+      const budget =
+        stale.outcome?.result === 'budget' && reason === 'budget' ? ` ${stale.outcome.detail}` : '';
+      tell([pod], 'Warning', 'StalePodHeld', `Held (${reason}). ${HOLD_ADVICE[decision.reason]}${budget}`);
+    } else if (decision.action !== 'wait') {
+      const text = `Would ${action} it (${reason}), but recovery is ${mode === 'dry-run' ? 'in dry-run' : mode}.`;
+      tell([pod, ...survivorsOf(stale)], 'Normal', 'StalePodKept', text);
+    } else if (stale.futile && reason === 'settling') {
+      tell(
+        [pod],
+        'Warning',
+        'StalePodAgain',
+        `Waiting ${Math.round(decision.ms / SECOND)} s (${reason}). ${FUTILE}`,
+      );
+    } else {
+      tell([], 'Normal', '', `Waiting (${reason}). ${WAIT_CAUSE[decision.reason]}`);
+    }
+  }
+
+  removed(stale: Case, action: Removal, staleFor: number): void {
+    this.#metrics.recoveries.inc({ action });
+    this.#metrics.driftToDelete.observe(staleFor / SECOND);
+    const done = `${describeDrift(stale)} ${action === 'delete' ? 'Deleted' : 'Evicted'} it (stale).`;
+    this.#tell({ ...fieldsOf(stale), action, reason: 'stale', mode: 'enabled' }, survivorsOf(stale), {
+      type: stale.futile ? 'Warning' : 'Normal',
+      reason: 'StalePodRecovered',
+      message: stale.futile ? `${done} ${FUTILE}` : done,
+    });
+  }
+
+  failed(stale: Case, error: unknown): void {
+    const message = `${describeDrift(stale)} Recovery failed and will be tried again: ${causeOf(error)}`;
+    const subjects = isNews(stale, 'failed') ? [podSubject(stale.pod)] : [];
+    this.#tell(fieldsOf(stale), subjects, { type: 'Warning', reason: 'RecoveryFailed', message });
+  }
+
+  nodeRenumbered(node: NodeView, earlierCIDRs: string): void {
+    const message = `Node ${node.name} was registered again, and its podCIDRs went from ${earlierCIDRs} to ${node.podCIDRs}. Only pods annotated hostdrift/restart-on: pod-cidr are replaced.`;
+    this.#tell({ node: node.name }, [nodeSubject(node)], {
+      type: 'Warning',
+      reason: 'PodCIDRChanged',
+      message,
+    });
+  }
+
+  nodeGone({ name }: NodeView): void {
+    this.#log.info({ node: name }, `Node ${name} was deleted.`);
+  }
+
+  modeChanged(mode: Mode): void {
+    this.#log.info({ mode }, `Recovery is now ${mode}.`);
+  }
+
+  listed(nodes: number, pods: number): void {
+    this.#log.info({ nodes, pods }, `Watching ${nodes} nodes and ${pods} host-network pods.`);
+  }
+
+  labelled({ namespace, name }: PodView): void {
+    this.#metrics.backfilledPods.inc();
+    this.#log.debug({ namespace, pod: name }, 'Labelled a running pod.');
+  }
+
+  warn(error: unknown, pod?: PodView): void {
+    this.#log.warn({ namespace: pod?.namespace, pod: pod?.name }, causeOf(error));
+  }
+}
