@@ -1,0 +1,22 @@
+ARG BUILD_IMAGE=node:26-slim
+ARG BASE_IMAGE=node:26-slim
+
+# The bundle is plain JavaScript, so one build serves every architecture.
+FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
+WORKDIR /build
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY tsconfig.json ./
+COPY scripts/build.js scripts/
+COPY src src
+RUN npm run build
+
+FROM ${BASE_IMAGE}
+LABEL org.opencontainers.image.title=hostdrift org.opencontainers.image.licenses=Apache-2.0
+COPY LICENSE /app/
+COPY --from=build /build/dist /app
+# A number, so that the kubelet can tell that it is not root.
+USER 1000:1000
+EXPOSE 9743 9744
+ENTRYPOINT ["node", "/app/hostdrift.cjs"]
+CMD ["serve"]
