@@ -1,0 +1,71 @@
+import { install } from '../../support/hostdrift.ts';
+import { startPlane } from '../../support/plane.ts';
+import { progress } from '../report.ts';
+import { captureReviews } from '../reviews.ts';
+import { countProgressLines, timeCheck } from './check.ts';
+import { fillCluster, forAll, PODS_PER_NODE } from './fleet.ts';
+import { startProber } from './probe.ts';
+import { relist } from './relist.ts';
+import { soak } from './soak.ts';
+import { startUp } from './start.ts';
+import { storm } from './storm.ts';
+import { printWatcher } from './table.ts';
+
+/** At the most. Four pods each make four seconds of deletes, and 400 samples of the delay. */
+const STALE_NODES = 50;
+const REBOOTING_NODES = 100;
+
+function castNodes(nodes) {
+  const steady = [...nodes];
+  const take = (most) => steady.splice(0, Math.min(most, nodes.length / 4));
+  return { stale: take(STALE_NODES), rebooting: take(REBOOTING_NODES), steady };
+}
+
+async function measure(nodeCount, soakMinutes, stormMinutes) {
+  const phase = (text) => progress(`${nodeCount} nodes: ${text}`);
+  phase('filling a control plane');
+  const plane = await startPlane({ controllers: false });
+  const [review] = await captureReviews(plane);
+  const fleet = await fillCluster(plane, nodeCount);
+  const { nodeBytes, podBytes } = fleet;
+  const result = { nodeBytes, podBytes, nodes: nodeCount, pods: nodeCount * PODS_PER_NODE };
+  const cast = castNodes(fleet.nodes);
+  const stalePods = (await forAll(cast.stale, fleet.reboot)).flat().length;
+
+  phase('check');
+  result.check = { stalePods, seconds: await timeCheck(plane, 'table', stalePods) };
+  result.check.progressLines = await countProgressLines(plane);
+
+  phase('first install');
+  await install(plane);
+  const prober = await startProber(review);
+  const { server, replacements, result: start } = await startUp({ plane, fleet, prober }, stalePods);
+  const rig = { plane, fleet, prober, server, replacements };
+  result.start = start;
+  phase(`${soakMinutes} min of heartbeats, churn, reboots and backfill`);
+  result.soak = await soak(rig, cast, soakMinutes);
+  await Promise.all(replacements);
+  phase('relist');
+  result.relist = await relist(rig);
+  phase('every node changes its IP');
+  result.storm = await storm(rig, stormMinutes);
+  // A kill could fall between a delete and its line in the log, and leave that pod with no replacement.
+  await Promise.all([server.stop('SIGTERM'), prober.stop()]);
+  await Promise.all(replacements);
+
+  phase('check, with every pod stale');
+  await forAll(fleet.nodes, fleet.changeIP);
+  for (const output of ['table', 'json']) result.check[output] = await timeCheck(plane, output, result.pods);
+  await plane.stop();
+  return result;
+}
+
+/** A smaller cluster soaks for less time, in proportion to its size. */
+export async function benchWatcher({ nodeCounts, soakMinutes, stormMinutes }) {
+  const results = [];
+  for (const nodeCount of nodeCounts) {
+    const minutes = Math.max(0.5, (soakMinutes * nodeCount) / nodeCounts.at(-1));
+    results.push(await measure(nodeCount, minutes, stormMinutes));
+  }
+  printWatcher(results);
+}

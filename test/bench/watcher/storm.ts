@@ -1,0 +1,28 @@
+// Every node changes its IP at once, with its pods Ready.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { cpuMs, peakMB } from '../usage.ts';
+import { auditFromNow, REMOVALS } from './audit.ts';
+import { forAll, PODS_PER_NODE } from './fleet.ts';
+
+/** Follows it until the last pod has gone, or for `minutes` after the last node has changed. */
+export async function storm({ plane, fleet, server, replacements, prober }, minutes) {
+  const calls = auditFromNow(plane);
+  const [cpuBefore, replacedBefore] = [cpuMs(server.child), replacements.length];
+  prober.begin(server);
+  await forAll(fleet.nodes, fleet.changeIP);
+  const deadline = performance.now() + minutes * 60_000;
+  const removed = () => replacements.length - replacedBefore;
+  while (removed() < fleet.nodes.length * PODS_PER_NODE && performance.now() < deadline) await sleep(100);
+
+  const result = {
+    removed: removed(),
+    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / removed(),
+    admission: await prober.end(),
+    peakMB: peakMB(server.child),
+  };
+  const removals = calls(...REMOVALS);
+  // Counted over whole seconds, as the limit lets each second's deletes go together.
+  const seconds = Math.floor((removals.at(-1)?.at - removals[0]?.at) / 1000);
+  const counted = removals.filter(({ at }) => at < removals[0].at + seconds * 1000);
+  return { ...result, perSecond: counted.length / seconds };
+}
