@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { scratchFolder } from '../../support/processes.ts';
 import { ROOT } from '../../support/tools.ts';
 import { startMachine } from '../cluster/machine.ts';
+import { confinedBuildah } from './buildah.ts';
 import { addNode, addNpm, addShell, NPM_CACHE, npmSetting, STAND_IN_ENV } from './stand-ins.ts';
 
 /** Serves as the pods' sandbox too. */
@@ -11,11 +12,7 @@ const BASE_IMAGE = 'localhost/node:e2e';
 const BUILD_IMAGE = 'localhost/node-with-npm:e2e';
 
 async function buildIn(machine, folder, name) {
-  // buildah keeps a cache there, wherever it is told to store images.
-  await machine.run('mount', '--no-mtab', '--types=tmpfs', 'tmpfs', '/var/lib');
-  const storage = ['--storage-driver=vfs', `--root=${folder}/storage`, `--runroot=${folder}/run`];
-  const buildah = (...args) => machine.run('env', `TMPDIR=${folder}`, 'buildah', ...storage, ...args);
-
+  const buildah = await confinedBuildah(machine, folder);
   const container = (await buildah('from', 'scratch')).trim();
   await buildah('config', '--cmd=sleep inf', ...STAND_IN_ENV.map((pair) => `--env=${pair}`), container);
   const additions = { [SHELL_IMAGE]: addShell, [BASE_IMAGE]: addNode, [BUILD_IMAGE]: addNpm };

@@ -1,5 +1,5 @@
-import { join } from 'node:path';
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { mustRun, scratchFolder } from '../../support/processes.ts';
 
 /** The user that an image runs as, and the files that it adds to its base, which is a single layer. */

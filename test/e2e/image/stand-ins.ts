@@ -28,7 +28,7 @@ export async function addNode(root) {
 }
 
 export async function npmSetting(name) {
-  const value = (await mustRun('npm', ['config', 'get', name])).trim();
+  const value = (await mustRun('npm', ['config', 'get', name, '--logs-dir=/dev/null'])).trim();
   return value === 'null' ? '' : value;
 }
 
