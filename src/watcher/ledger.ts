@@ -82,12 +82,9 @@ export class Ledger {
   #turnWait({ pod, since }: Case, now: number): number {
     if (this.#isOwn(pod)) return this.#aheadOfOwn.size > 0 ? TURN_POLL : 0;
     if (this.#rules.first.length === 0 || pod.first) return 0;
-    // A whole round, as nodes do not all report at once.
-    return Math.max(
-      this.#aheadOfRest.size > 0 ? TURN_POLL : 0,
-      this.#firstRemovals.wait(now),
-      since + ROUND - now,
-    );
+    const othersGoFirst = this.#aheadOfRest.size > 0 || this.#firstRemovals.wait(now) > 0;
+    // A whole round at least, as nodes do not all report at once.
+    return Math.max(othersGoFirst ? TURN_POLL : 0, since + ROUND - now);
   }
 
   /**

@@ -21,9 +21,13 @@ const REAPER = `
       for (const folder of folders) require('fs').rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
     });`;
 
+/** tap puts its loaders into every child's NODE_OPTIONS. `env` takes them out, and keeps the process id. */
+const spawnPlain = (program, args, options) =>
+  spawn('/usr/bin/env', ['-u', 'NODE_OPTIONS', program, ...args], options);
+
 let reaper;
 function tellReaper(news) {
-  reaper ??= spawn(process.execPath, ['-e', REAPER], {
+  reaper ??= spawnPlain(process.execPath, ['-e', REAPER], {
     detached: true,
     env: {},
     stdio: ['pipe', 'ignore', 'ignore'],
@@ -39,16 +43,16 @@ export function scratchFolder() {
   return folder;
 }
 
-/** The environment without the test runner's loaders, and without settings that would steer hostdrift. */
+/** The environment without settings that would steer tap or hostdrift. */
 export const cleanEnv = (extra = {}) => ({
   ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(NODE_OPTIONS|_?TAP|HOSTDRIFT_|KUBE|POD_)/.test(name)),
+    Object.entries(process.env).filter(([name]) => !/^(_?TAP|HOSTDRIFT_|KUBE|POD_)/.test(name)),
   ),
   ...extra,
 });
 
 export function start(program, args, { env, ...options } = {}) {
-  const child = spawn(program, args, { ...options, env: cleanEnv(env) });
+  const child = spawnPlain(program, args, { ...options, env: cleanEnv(env) });
   tellReaper({ started: child.pid });
   const exited = once(child, 'exit').finally(() => tellReaper({ ended: child.pid }));
   /** Resolves to the exit code. */

@@ -1,0 +1,101 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import t from 'tap';
+import { mustRun, scratchFolder, start } from './processes.ts';
+import { ROOT, tool } from './tools.ts';
+import { until } from './until.ts';
+
+t.test('without conda, releases are fetched and their checksums verified', async (t) => {
+  const folder = scratchFolder();
+  const script = (name) => `#!/bin/sh\necho ${name}\n`;
+  mkdirSync(join(folder, 'etcd-v3'));
+  writeFileSync(join(folder, 'etcd-v3/etcd'), script('etcd'), { mode: 0o755 });
+  await mustRun('tar', ['-czf', 'etcd.tar.gz', 'etcd-v3'], { cwd: folder });
+  const sum = (bytes) => createHash('sha256').update(bytes).digest('hex');
+  const archive = readFileSync(join(folder, 'etcd.tar.gz'));
+  const files = {
+    '/kubectl': script('kubectl'),
+    '/kubectl.sha256': sum(script('kubectl')),
+    '/etcd.tar.gz': archive,
+    '/SHA256SUMS': `${sum('other')}  other.zip\n${sum(archive)}  etcd.tar.gz\n`,
+    '/WRONG': `${sum(archive)}  other.zip\n${sum('other')}  etcd.tar.gz\n`,
+  };
+  let downloads = 0;
+  const server = createServer(({ url }, response) =>
+    response.writeHead(++downloads && url in files ? 200 : 404).end(files[url]),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => server.close());
+  const at = (name) => `http://127.0.0.1:${server.address().port}/${name}`;
+  const cache = join(folder, 'cache');
+  const find = (name, sums, env = {}) =>
+    tool(name, {
+      cache,
+      env: { PATH: '', ...env },
+      releases: () => [
+        { url: at('kubectl'), checksums: at('kubectl.sha256') },
+        { url: at('etcd.tar.gz'), checksums: at(sums), member: 'etcd-v3/etcd' },
+      ],
+    });
+
+  await t.rejects(find('etcd', 'WRONG'), /does not match its published checksum/);
+  await t.rejects(find('etcd', 'MISSING'), /404/);
+  t.same(readdirSync(cache), [], 'a failed install leaves nothing');
+  t.equal(await mustRun(await find('etcd', 'SHA256SUMS'), []), 'etcd\n');
+  downloads = 0;
+  t.equal(await mustRun(await find('kubectl', 'SHA256SUMS'), []), 'kubectl\n');
+  t.equal(downloads, 0, 'the cache is used');
+  for (const variable of ['TEST_BIN_DIR', 'PATH']) {
+    t.equal(
+      await find('etcd', 'WRONG', { [variable]: join(folder, 'etcd-v3') }),
+      join(folder, 'etcd-v3/etcd'),
+      `${variable} comes first`,
+    );
+  }
+});
+
+function demo() {
+  const TMPDIR = scratchFolder();
+  const child = start(process.execPath, ['--import', 'tsx', 'test/demo/demo.ts'], {
+    cwd: ROOT,
+    env: { TMPDIR },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const lines = [];
+  createInterface({ input: child.stdout }).on('line', (line) => lines.push(line));
+  const processes = async () =>
+    (await mustRun('ps', ['-A', '-ww', '-o', 'args='])).split('\n').filter((line) => line.includes(TMPDIR));
+  const tidy = async () =>
+    (await processes()).length === 0 && !readdirSync(TMPDIR).some((name) => name.startsWith('hostdrift'));
+  return { child, lines, processes, tidy };
+}
+
+t.jobs = 2;
+
+t.test('the demo shows pods being labelled, held and recovered', async (t) => {
+  const { child, lines, tidy } = demo();
+  t.same(await once(child, 'close'), [0, null]);
+  const count = (pattern) => lines.filter((line) => pattern.test(line)).length;
+  const patterns = [
+    /kubelets are simulated/,
+    /10\.0\.0\.\d \(labelled\)/,
+    /Evicted it/,
+    /10\.0\.9\.\d \(labelled\)/,
+    /hold +opted-out/,
+  ];
+  t.same(patterns.map(count), [1, 7, 6, 6, 2]);
+  t.match(lines.at(-1), /cni-relay.*: 10.0.9.1, 10.0.9.2, 10.0.9.3$/);
+  t.ok(await until('nothing to be left', tidy));
+});
+
+t.test('an interrupted demo leaves nothing behind', async (t) => {
+  const { child, lines, processes, tidy } = demo();
+  await until('the server to run', () => lines.some((line) => line.includes('Deploying')), { seconds: 120 });
+  t.ok((await processes()).length >= 4, 'etcd, the API server, the controllers and hostdrift run');
+  await child.stop('SIGINT');
+  t.ok(await until('nothing to be left', tidy));
+});
