@@ -51,19 +51,25 @@ export function collectBodies(app: FastifyInstance): void {
   app.addHook('preParsing', (request, reply, payload, done) => {
     if (Number(request.headers['content-length']) <= SMALL_BODY_BYTES) return done();
     let bytes = 0;
+    const release = (): void => {
+      pendingBytes -= bytes;
+      bytes = 0;
+    };
     const metered = new Transform({
       transform(chunk: Buffer, _encoding, pass) {
         bytes += chunk.length;
         pendingBytes += chunk.length;
-        const crowded = bytes > SMALL_BODY_BYTES && pendingBytes > MAX_PENDING_BYTES;
-        pass(crowded ? new Refusal(503, 'too many large reviews are arriving at once') : null, chunk);
+        if (bytes <= SMALL_BODY_BYTES || pendingBytes <= MAX_PENDING_BYTES) return pass(null, chunk);
+        // At once, or the others would be refused for its bytes too.
+        release();
+        pass(new Refusal(503, 'too many large reviews are arriving at once'));
       },
     });
     reply.raw.once('close', () => {
-      pendingBytes -= bytes;
       // What is left of a refused body is thrown away as it comes.
       payload.unpipe(metered).resume();
       metered.destroy();
+      release();
     });
     done(null, payload.pipe(metered));
   });
