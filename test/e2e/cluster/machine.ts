@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { mustRun, start } from '../../support/processes.ts';
+import { run as runOnHost, start } from '../../support/processes.ts';
 
 // Init ends with its input, so also when this process is killed. Until then, bash reaps orphans.
 const INIT = 'echo up; read';
@@ -14,7 +14,7 @@ const NAMESPACE_FILES = { mount: 'mnt', pid: 'pid_for_children' };
 
 async function firstOutput(child) {
   const [output] = await Promise.race([once(child.stdout, 'data'), once(child.stdout, 'end')]);
-  if (!output) throw new Error(`${child.spawnargs.join(' ')}: ${await text(child.stderr)}`);
+  if (!output) throw new Error((await text(child.stderr)).trim());
   return String(output).trim();
 }
 
@@ -36,7 +36,11 @@ export async function startMachine({ isolate = [], cgroups = [], logs = '' } = {
     return inCgroups(['nsenter', ...doors, ...command]);
   }
 
-  const run = (...command) => mustRun('bash', inside(command), { detached: true });
+  async function run(...command) {
+    const { code, stdout, stderr } = await runOnHost('bash', inside(command), { detached: true });
+    if (code !== 0) throw new Error(`${command.join(' ')}: ${stderr || stdout}`.trim());
+    return stdout;
+  }
 
   async function daemon(name, ...command) {
     const logged = ['bash', '--norc', '-c', PRINT_PID_THEN_LOG, 'bash', join(logs, name), ...command];
