@@ -12,6 +12,9 @@ const { metafile } = await build({
   minifyWhitespace: true,
   lineLimit: 200,
   legalComments: 'none',
+  // node-fetch, inside the Kubernetes client, loads this for old versions of Node and never calls it. It holds
+  // 3 MB of tables, and makes new versions print a deprecation warning.
+  alias: { 'whatwg-url': 'node:url' },
   metafile: true,
 });
 
