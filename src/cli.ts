@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { causeOf } from './cause.ts';
 import { type CheckFlags, checkCommand, type ServeFlags, serveCommand, tidyEnvironment } from './flags.ts';
+import { keepHeapSmall } from './heap.ts';
 import { NAME } from './names.ts';
 
 /** For every failure, since `check` uses 1 to say that pods are stale. */
@@ -11,7 +12,10 @@ const EXIT_FAILURE = 2;
 async function main(): Promise<number> {
   let exitCode = 0;
   const program = new Command(NAME).description(manifest.description).version(manifest.version);
-  const serve = serveCommand().action(async (flags: ServeFlags) => (await import('./serve.ts')).serve(flags));
+  const serve = serveCommand().action(async (flags: ServeFlags) => {
+    keepHeapSmall();
+    await (await import('./serve.ts')).serve(flags);
+  });
   const check = checkCommand().action(async (flags: CheckFlags) => {
     exitCode = await (await import('./check.ts')).check(flags);
   });
