@@ -36,12 +36,18 @@ export const DEFAULT_RULES: Rules = {
 /** The data of the switch's ConfigMap; empty where there is none. */
 export type SwitchData = Readonly<Record<string, string>>;
 
-/** The stricter of the flag and the switch. A misspelt key or value was probably meant to stop deletes. */
-export function modeOf(flag: Mode, data: SwitchData): Mode {
+/** Undefined where its key or its value is misspelt. */
+export function askedBy(data: SwitchData): Mode | undefined {
   const entries = Object.entries(data);
-  const asked = entries
+  if (entries.length === 0) return 'enabled';
+  const values = entries
     .filter(([key]) => normalized(key) === SWITCH_KEY)
-    .map(([, value]) => MODES.find((mode) => mode === normalized(value)) ?? 'dry-run');
-  if (entries.length > 0 && asked.length === 0) asked.push('dry-run');
-  return MODES.findLast((mode) => mode === flag || asked.includes(mode)) ?? flag;
+    .map(([, value]) => normalized(value));
+  return MODES.find((mode) => values.join() === mode);
+}
+
+/** The stricter of the flag and the switch. One that is misspelt was probably meant to stop deletes. */
+export function modeOf(flag: Mode, data: SwitchData): Mode {
+  const asked = askedBy(data) ?? 'dry-run';
+  return MODES.indexOf(asked) > MODES.indexOf(flag) ? asked : flag;
 }

@@ -3,12 +3,23 @@ import type { Logger } from 'pino';
 import { causeOf } from '../cause.ts';
 import type { Events, Notice, Subject } from '../cluster/events.ts';
 import { SECOND } from '../durations.ts';
+import { NAME, SWITCH_KEY } from '../names.ts';
 import { describeDrift, FUTILE, HOLD_ADVICE, WAIT_CAUSE } from '../policy/explain.ts';
 import type { Decision, Removal } from '../policy/recovery.ts';
-import type { Mode } from '../policy/rules.ts';
+import { type Mode, MODES } from '../policy/rules.ts';
 import type { NodeView, PodView } from '../policy/views.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Case } from './case.ts';
+
+export const EVENT_REASONS = [
+  'StalePodRecovered',
+  'StalePodHeld',
+  'StalePodAgain',
+  'StalePodKept',
+  'RecoveryFailed',
+  'PodCIDRChanged',
+] as const;
+type EventReason = (typeof EVENT_REASONS)[number];
 
 const podSubject = ({ namespace, name, uid }: PodView): Subject => ({
   apiVersion: 'v1',
@@ -50,7 +61,7 @@ export class Reporter {
     this.#metrics = metrics;
   }
 
-  #tell(fields: object, subjects: Subject[], notice: Notice): void {
+  #tell(fields: object, subjects: Subject[], notice: Notice & { reason: EventReason }): void {
     this.#log[notice.type === 'Warning' ? 'warn' : 'info'](fields, notice.message);
     for (const subject of subjects) this.#events.post(subject, notice);
   }
@@ -58,32 +69,23 @@ export class Reporter {
   /** Says each thing once for as long as a pod stays stale. */
   decided(stale: Case, decision: Decision, mode: Mode): void {
     const { action, reason } = decision;
-    const topic = reason !== 'stale' ? `${action} ${reason}` : mode;
+    const topic = reason === 'stale' ? mode : `${action} ${reason}`;
     if (topic === 'enabled' || !isNews(stale, topic)) return;
-    const tell = (subjects: Subject[], type: Notice['type'], event: string, text: string): void =>
-      this.#tell({ ...fieldsOf(stale), action, reason, mode }, subjects, {
-        type,
-        reason: event,
-        message: `${describeDrift(stale)} ${text}`,
-      });
-    const pod = podSubject(stale.pod);
+    const fields = { ...fieldsOf(stale), action, reason, mode };
+    const [drift, pod] = [describeDrift(stale), podSubject(stale.pod)];
 
     if (decision.action === 'hold') {
-      const budget =
-        stale.outcome?.result === 'budget' && reason === 'budget' ? ` ${stale.outcome.detail}` : '';
-      tell([pod], 'Warning', 'StalePodHeld', `Held (${reason}). ${HOLD_ADVICE[decision.reason]}${budget}`);
+      const refusal = reason === 'budget' && stale.outcome?.result === 'budget' ? stale.outcome.detail : '';
+      const message = `${drift} Held (${reason}). ${HOLD_ADVICE[decision.reason]} ${refusal}`.trim();
+      this.#tell(fields, [pod], { type: 'Warning', reason: 'StalePodHeld', message });
     } else if (decision.action !== 'wait') {
-      const text = `Would ${action} it (${reason}), but recovery is ${mode === 'dry-run' ? 'in dry-run' : mode}.`;
-      tell([pod, ...survivorsOf(stale)], 'Normal', 'StalePodKept', text);
+      const message = `${drift} Would ${action} it (${reason}), but recovery is set to ${mode}.`;
+      this.#tell(fields, [pod, ...survivorsOf(stale)], { type: 'Normal', reason: 'StalePodKept', message });
     } else if (stale.futile && reason === 'settling') {
-      tell(
-        [pod],
-        'Warning',
-        'StalePodAgain',
-        `Waiting ${Math.round(decision.ms / SECOND)} s (${reason}). ${FUTILE}`,
-      );
+      const message = `${drift} Waiting ${Math.round(decision.ms / SECOND)} s (${reason}). ${FUTILE}`;
+      this.#tell(fields, [pod], { type: 'Warning', reason: 'StalePodAgain', message });
     } else {
-      tell([], 'Normal', '', `Waiting (${reason}). ${WAIT_CAUSE[decision.reason]}`);
+      this.#log.info(fields, `${drift} Waiting (${reason}). ${WAIT_CAUSE[decision.reason]}`);
     }
   }
 
@@ -119,6 +121,12 @@ export class Reporter {
 
   modeChanged(mode: Mode): void {
     this.#log.info({ mode }, `Recovery is now ${mode}.`);
+  }
+
+  switchUnclear(): void {
+    this.#log.warn(
+      `The ConfigMap ${NAME} must set ${SWITCH_KEY} to one of ${MODES.join(', ')}. Nothing is deleted until it does.`,
+    );
   }
 
   listed(nodes: number, pods: number): void {

@@ -1,7 +1,7 @@
 // Feeds what the cluster says into the store, and what changes in the store to recovery and backfill.
 import type { Clock } from '../clock.ts';
 import type { Cluster } from '../cluster/workloads.ts';
-import { type Mode, modeOf, type Rules, type SwitchData } from '../policy/rules.ts';
+import { askedBy, type Mode, modeOf, type Rules, type SwitchData } from '../policy/rules.ts';
 import type { PodView } from '../policy/views.ts';
 import { Backfill } from './backfill.ts';
 import type { Case } from './case.ts';
@@ -63,6 +63,7 @@ export function startWatcher(parts: WatcherParts): Watcher {
 
   function setSwitch(uid: string | undefined, data: SwitchData = {}): void {
     switchUID = uid;
+    if (!askedBy(data)) reporter.switchUnclear();
     const next = modeOf(rules.recovery, data);
     if (next === mode) return;
     mode = next;

@@ -253,7 +253,7 @@ t.test('the switch', async (t) => {
   const removed = () => removalsIn(plane, namespace);
 
   await setSwitch(plane, 'of');
-  await server.logged(/now dry-run/);
+  await server.logged(/must set recovery to one of/);
   await readdress();
   await until(
     'every pod to be reported',
@@ -270,7 +270,7 @@ t.test('the switch', async (t) => {
   );
   await setSwitch(plane, 'Disabled');
   const offAt = Date.now();
-  const kept = () => server.logs.filter(({ msg }) => /Pod switch\/.*recovery is disabled/.test(msg)).length;
+  const kept = () => server.logs.filter(({ msg }) => /Pod switch\/.*recovery is set to disabled/.test(msg)).length;
   await until('the rest to be kept', () => kept() > 0 && kept() + removed().length >= 200, { everyMs: 300 });
   // An attempt reads the switch itself, so those that had read it already are all that can still arrive.
   t.ok(

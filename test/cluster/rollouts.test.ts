@@ -19,6 +19,8 @@ function manifests(namespace, image) {
     apiVersion: apiVersionOf(kind),
     ...workload(kind, namespace, kind.toLowerCase(), { pods }),
   }));
+  // Kubernetes 1.30 requires it.
+  items.at(-1).spec.serviceName = 'none';
   return JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
 }
 const send = (namespace, image, ...args) =>
