@@ -2,9 +2,9 @@
 import type { V1ConfigMap, V1DaemonSet, V1Node, V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
 import { LABEL } from '../names.ts';
 import { allowance } from '../policy/pacing.ts';
-import { controllerType, type Removal } from '../policy/recovery.ts';
+import type { Removal } from '../policy/recovery.ts';
 import type { SwitchData } from '../policy/rules.ts';
-import type { PodView } from '../policy/views.ts';
+import { isOwnedBy, type PodView } from '../policy/views.ts';
 import { ApiError, hasCode, ignoring } from './errors.ts';
 import { follow, list, only, type Sink, type Source } from './follow.ts';
 import { read } from './objects.ts';
@@ -60,7 +60,7 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
       const { namespace, controller } = pod;
       const budgets: V1PodDisruptionBudget[] = [];
       const [daemonSet] = await Promise.all([
-        controller && controllerType(pod) === 'apps/v1 DaemonSet'
+        controller && isOwnedBy(pod, 'DaemonSet')
           ? read<V1DaemonSet>(api, appsRef('daemonsets', namespace, controller.name))
           : undefined,
         list<V1PodDisruptionBudget>(source, budgetsRef(namespace), (budget) => budgets.push(budget)),

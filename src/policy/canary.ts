@@ -1,5 +1,6 @@
 import { SECOND } from '../durations.ts';
 import { addUndoably, type Undo } from './rate.ts';
+import { isOwnedBy, type PodView } from './views.ts';
 
 /** A pod that is still terminating after this long is on a dead node, and proves nothing. */
 const DEAD_NODE_AFTER = 60 * SECOND;
@@ -8,12 +9,18 @@ const REPLACEMENT_DUE = 15 * SECOND;
 /** Outlasts the default grace period, during which a DaemonSet creates no replacement. */
 const PROOF_LASTS = 60 * SECOND;
 
+const ordinalOf = ({ name }: PodView): number => Number(name.split('-').at(-1));
+
+/** By default, a StatefulSet creates no pod while one with a lower ordinal is not Ready. */
+const blocksReplacementOf = (canary: PodView, pod: PodView): boolean =>
+  isOwnedBy(pod, 'StatefulSet') && !pod.ready && ordinalOf(pod) < ordinalOf(canary);
+
 /**
  * A controller loses one pod first, and the rest once it has created a new one. A fail-closed webhook, Pod
  * Security or a quota can refuse replacements, and the workload would otherwise lose every pod.
  */
 export class Canary {
-  readonly #taken: { uid: string; at: number; goneAt?: number }[] = [];
+  readonly #taken: { pod: PodView; at: number; goneAt?: number }[] = [];
   #createdAt = -Infinity;
 
   /** A new pod says nothing about a drift that came after it: that may have cut a webhook off. */
@@ -22,19 +29,22 @@ export class Canary {
   }
 
   /** As `Progress.canaryWait`. */
-  wait(uid: string, staleSince: number, now: number): number {
+  wait(pod: PodView, staleSince: number, now: number): number {
     if (this.#isProven(staleSince, now)) return 0;
-    const goneAt = this.#taken.find((canary) => canary.goneAt !== undefined)?.goneAt;
-    if (goneAt !== undefined)
+    const awaited = this.#taken.filter((canary) => !blocksReplacementOf(canary.pod, pod));
+    const goneAt = awaited.find((canary) => canary.goneAt !== undefined)?.goneAt;
+    if (goneAt !== undefined) {
       return now < goneAt + REPLACEMENT_DUE ? goneAt + REPLACEMENT_DUE - now : Infinity;
-    const latest = this.#taken.at(-1);
-    return !latest || latest.uid === uid ? 0 : Math.max(0, latest.at + DEAD_NODE_AFTER - now);
+    }
+    const latest = awaited.at(-1);
+    return !latest || latest.pod.uid === pod.uid ? 0 : Math.max(0, latest.at + DEAD_NODE_AFTER - now);
   }
 
   /** Returns nothing where the pod goes as one of the rest, or is a canary already. */
-  record(uid: string, staleSince: number, now: number): Undo | undefined {
-    const needless = this.#isProven(staleSince, now) || this.#taken.some((canary) => canary.uid === uid);
-    return needless ? undefined : addUndoably(this.#taken, { uid, at: now });
+  record(pod: PodView, staleSince: number, now: number): Undo | undefined {
+    const needless =
+      this.#isProven(staleSince, now) || this.#taken.some((canary) => canary.pod.uid === pod.uid);
+    return needless ? undefined : addUndoably(this.#taken, { pod, at: now });
   }
 
   /** Returns whether this may end a wait. */
@@ -47,7 +57,7 @@ export class Canary {
 
   /** Returns whether it was a canary. One that is owed no replacement proves nothing. */
   podGone(uid: string, replacementOwed: boolean, now: number): boolean {
-    const canary = this.#taken.find((entry) => entry.uid === uid);
+    const canary = this.#taken.find((entry) => entry.pod.uid === uid);
     if (!canary) return false;
     canary.goneAt = now;
     if (!replacementOwed) this.#taken.splice(this.#taken.indexOf(canary), 1);

@@ -8,7 +8,7 @@ export const HOLD_ADVICE: Record<HoldReason, string> = {
     'A static pod comes back with the same IP. Restart the kubelet, then the containers of this pod.',
   'opted-out':
     'A hostdrift annotation on it or its Node, or --hold, forbids deleting it. Delete it when that is safe.',
-  'not-replaceable': `Nothing may replace it, or its work would be lost. Re-create it yourself, ${ALWAYS}.`,
+  'not-replaceable': `It may not come back, or would lose work: it has no controller that replaces pods, or a taint keeps its DaemonSet off the node. Re-create it yourself, ${ALWAYS}.`,
   'local-data': `Deleting it erases its emptyDir. Save that data and delete it, ${ALWAYS}.`,
   'serves-mounts': `Restarting a CSI node plugin can break live mounts. Drain the node and delete it, ${ALWAYS}.`,
   'no-replacement':

@@ -2,7 +2,7 @@
 import { HOUR, SECOND } from '../durations.ts';
 import { type Drift, driftOf } from './drift.ts';
 import type { Rules } from './rules.ts';
-import type { NodeView, PodView } from './views.ts';
+import { isOwnedBy, type NodeView, type PodView } from './views.ts';
 
 export const HOLD_REASONS = [
   'static-pod',
@@ -51,18 +51,16 @@ export const SETTLED: Progress = {
 /** The repeat counts die with this process, so only this floor slows a loop on its own pod. */
 const OWN_POD_WAIT = 30 * SECOND;
 
-/** With the API version, as custom controllers reuse these kinds' names. */
-const REPLACING_CONTROLLERS = new Set([
-  'apps/v1 DaemonSet',
-  'apps/v1 ReplicaSet',
-  'apps/v1 StatefulSet',
-  'v1 ReplicationController',
-]);
+const isStateful = (pod: PodView): boolean => isOwnedBy(pod, 'StatefulSet');
 
-export const controllerType = ({ controller }: PodView): string =>
-  controller ? `${controller.apiVersion} ${controller.kind}` : '';
-
-const isStateful = (pod: PodView): boolean => pod.controller?.kind === 'StatefulSet';
+function wouldReturn(pod: PodView, node: NodeView): boolean {
+  if (!isOwnedBy(pod, 'DaemonSet'))
+    return isOwnedBy(pod, 'ReplicaSet', 'StatefulSet', 'ReplicationController');
+  // A DaemonSet leaves its pod on a node that has been tainted since, but puts no new one there.
+  const isTolerated = (taint: string): boolean =>
+    pod.tolerates.some((entry) => ['', taint, taint.split('=')[0]].includes(entry));
+  return node.taints.every(isTolerated);
+}
 
 /** Whether the watcher concerns itself with a pod at all. */
 function isWatched(pod: PodView, rules: Rules): boolean {
@@ -71,13 +69,13 @@ function isWatched(pod: PodView, rules: Rules): boolean {
 }
 
 export const needsLabel = (pod: PodView, rules: Rules): boolean =>
-  pod.label === undefined && !pod.mirror && isWatched(pod, rules);
+  pod.label === undefined && pod.mirror === undefined && isWatched(pod, rules);
 
 function standingHold(pod: PodView, node: NodeView): HoldReason | undefined {
-  if (pod.mirror) return 'static-pod';
+  if (pod.mirror !== undefined) return 'static-pod';
   if (pod.recovery === 'never' || node.optedOut || pod.held) return 'opted-out';
   if (pod.recovery === 'always') return undefined;
-  if (!REPLACING_CONTROLLERS.has(controllerType(pod))) return 'not-replaceable';
+  if (!wouldReturn(pod, node)) return 'not-replaceable';
   if (isStateful(pod) && pod.hasDiskEmptyDir) return 'local-data';
   return pod.servesMounts ? 'serves-mounts' : undefined;
 }

@@ -13,6 +13,8 @@ export interface NodeView {
   /** Sorted and joined; empty where the node has none. */
   podCIDRs: string;
   optedOut: boolean;
+  /** Its lasting NoSchedule taints, as `key=value`. */
+  taints: readonly string[];
 }
 
 export interface Controller {
@@ -45,14 +47,21 @@ export interface PodView extends Wishes {
   ready: boolean;
   /** Terminating or finished. */
   ending: boolean;
-  mirror: boolean;
+  /** For a mirror pod, the UID that the kubelet and `kubectl describe` know it by. */
+  mirror: string | undefined;
   held: boolean;
   first: boolean;
   hasDiskEmptyDir: boolean;
   servesMounts: boolean;
+  /** The lasting NoSchedule taints that it tolerates, as `key=value`, `key` for any value, or `` for all. */
+  tolerates: readonly string[];
 }
 
 const createdAt = (metadata: V1ObjectMeta): number => new Date(metadata.creationTimestamp ?? 0).getTime();
+
+/** Kubernetes' own taints pass with the condition that they mirror, or every DaemonSet tolerates them. */
+const isLasting = ({ key = '', effect }: { key?: string; effect?: string }): boolean =>
+  (effect || 'NoSchedule') === 'NoSchedule' && !key.startsWith('node.kubernetes.io/');
 
 export function nodeView({ metadata = {}, spec, status }: V1Node): NodeView {
   return {
@@ -62,6 +71,7 @@ export function nodeView({ metadata = {}, spec, status }: V1Node): NodeView {
     ips: hostAddresses(status?.addresses ?? []),
     podCIDRs: (spec?.podCIDRs ?? []).toSorted().join(),
     optedOut: wishesOf(metadata.annotations).recovery === 'never',
+    taints: (spec?.taints ?? []).filter(isLasting).map(({ key, value = '' }) => `${key}=${value}`),
   };
 }
 
@@ -94,8 +104,10 @@ export function podView({ metadata = {}, spec, status = {} }: V1Pod, rules: Rule
   const owner = metadata.ownerReferences?.find((reference) => reference.controller);
   const ips = parseIPs(status.podIPs?.map(({ ip }) => ip) ?? [status.podIP]);
   const { recovery, restartOnPodCIDR } = wishesOf(metadata.annotations);
+  const { uid = '' } = metadata;
+  const mirrorHash = metadata.annotations?.['kubernetes.io/config.mirror'];
   return {
-    uid: metadata.uid ?? '',
+    uid,
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? '',
     resourceVersion: metadata.resourceVersion ?? '',
@@ -109,15 +121,24 @@ export function podView({ metadata = {}, spec, status = {} }: V1Pod, rules: Rule
     label: metadata.labels?.[LABEL],
     ready: status.conditions?.some((entry) => entry.type === 'Ready' && entry.status === 'True') ?? false,
     ending: !!metadata.deletionTimestamp || status.phase === 'Succeeded' || status.phase === 'Failed',
-    mirror: owner?.kind === 'Node' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined,
+    mirror: mirrorHash || (owner?.kind === 'Node' || mirrorHash === '' ? uid : undefined),
     recovery,
     restartOnPodCIDR,
     held: hasAnyLabel(rules.hold, metadata.labels),
     first: hasAnyLabel(rules.first, metadata.labels),
     hasDiskEmptyDir: spec?.volumes?.some(({ emptyDir }) => emptyDir && !emptyDir.medium) ?? false,
     servesMounts: servesMounts(spec ?? {}),
+    tolerates: (spec?.tolerations ?? [])
+      .filter(isLasting)
+      .map(({ key = '', operator, value = '' }) => (operator === 'Exists' ? key : `${key}=${value}`)),
   };
 }
 
 /** Names what replaces a pod. A pod without a controller can only come back under its own name. */
 export const workloadOf = (pod: PodView): string => pod.controller?.uid ?? `${pod.namespace}/${pod.name}`;
+
+const BUILT_IN_VERSIONS = ['apps/v1', 'v1'];
+
+/** Custom controllers reuse the built-in kinds' names, and do not behave like them. */
+export const isOwnedBy = ({ controller }: PodView, ...kinds: string[]): boolean =>
+  !!controller && kinds.includes(controller.kind) && BUILT_IN_VERSIONS.includes(controller.apiVersion);

@@ -72,7 +72,7 @@ export class Ledger {
       repeats: earlier.length,
       futile: drift.cause !== 'pod-cidr' && earlier.at(-1)?.podIPs.join() === drift.podIPs.join(),
       own: this.#isOwn(pod),
-      canaryWait: workload.canary.wait(pod.uid, since, now),
+      canaryWait: workload.canary.wait(pod, since, now),
       // An attempt has taken its turn already.
       pacedWait: busy ? 0 : Math.max(workload.pace.wait(now), this.#turnWait(stale, now)),
       refusedByBudget: outcome?.result === 'budget',
@@ -94,7 +94,7 @@ export class Ledger {
   record({ pod, drift, serial, since }: Case, newestSerial: number, now: number): () => boolean {
     const { canary, repeats, pace } = this.recordOf(pod);
     const gates: (Undo | undefined)[] = [
-      canary.record(pod.uid, since, now),
+      canary.record(pod, since, now),
       this.#rules.pacing === 'workload' ? pace.record(now) : undefined,
     ];
     const others = [

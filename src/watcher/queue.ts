@@ -23,8 +23,9 @@ export class Queue<T> {
     this.#start = start;
   }
 
+  /** Retries that wait do not count: budgets can keep them coming for ever. */
   get idle(): boolean {
-    return this.#fresh.size + this.#retries.size + this.#running === 0;
+    return this.#fresh.size + this.#running === 0;
   }
 
   add(item: T, isRetry: boolean): void {
@@ -52,7 +53,8 @@ export class Queue<T> {
   #startDue(): void {
     for (const items of [this.#fresh, this.#retries]) {
       for (const item of items) {
-        if (this.#running === CONCURRENCY) return;
+        // Work that a stalled API server has held up finishes together, and that must not exceed the rate.
+        if (this.#running >= Math.min(CONCURRENCY, this.#rate.limit)) return;
         const now = this.#clock.now();
         if (this.#rate.wait(now) > 0) return this.#schedule(this.#rate.wait(now));
         this.delete(item);

@@ -1,7 +1,7 @@
 // The loop: asks the policy about each stale pod, and carries out its answer.
 import { backoff } from '../durations.ts';
 import { decide, type Progress, removalFor, stalenessOf } from '../policy/recovery.ts';
-import { type PodView, workloadOf } from '../policy/views.ts';
+import { isOwnedBy, type PodView, workloadOf } from '../policy/views.ts';
 import type { Case } from './case.ts';
 import { FORGET_EVERY, Ledger } from './ledger.ts';
 import { Queue } from './queue.ts';
@@ -61,7 +61,7 @@ export class Recoveries {
     const { store, clock } = this.#parts;
     const open = this.cases.get(pod.uid);
     if (open) this.#close(open);
-    const owed = pod.controller?.kind !== 'DaemonSet' || store.nodes.has(pod.node);
+    const owed = !isOwnedBy(pod, 'DaemonSet') || store.nodes.has(pod.node);
     const workload = this.#ledger.find(pod);
     if (workload?.canary.podGone(pod.uid, owed, clock.now())) this.review(workload.cases);
   }

@@ -21,12 +21,12 @@ export const EVENT_REASONS = [
 ] as const;
 type EventReason = (typeof EVENT_REASONS)[number];
 
-const podSubject = ({ namespace, name, uid }: PodView): Subject => ({
+const podSubject = ({ namespace, name, uid, mirror }: PodView): Subject => ({
   apiVersion: 'v1',
   kind: 'Pod',
   namespace,
   name,
-  uid,
+  uid: mirror ?? uid,
 });
 const nodeSubject = ({ name, uid }: NodeView): Subject => ({ apiVersion: 'v1', kind: 'Node', name, uid });
 

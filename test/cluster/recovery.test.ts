@@ -121,6 +121,33 @@ t.test('side by side', async (t) => {
       'Warning never opted-out',
     ]);
     t.equal(await server.metric('stale_pods', { action: 'hold', reason: 'opted-out' }), 2);
+    t.match(await plane.kubectl(['describe', 'pod', 'mirror', '-n', namespace]), /Held \(static-pod\)/);
+  });
+
+  t.test(
+    "a DaemonSet's pod that a taint would keep from returning is held, and holds no other",
+    async (t) => {
+      const { deploy, readdress, healthy, event, nodes, namespace } = await site('tainted', 3);
+      await deploy('DaemonSet', 'agent');
+      const taint = (taints) => api.patch(ref('Node', undefined, nodes[0]), { spec: { taints } });
+      await taint([{ key: 'dedicated', effect: 'NoSchedule' }]);
+      await readdress();
+      await event('StalePodHeld', /node tainted-0 .*not-replaceable/);
+      await until('the others to go', () => removalsIn(plane, namespace).length === 2, { everyMs: 500 });
+      await taint([]);
+      t.ok(await healthy(3));
+    },
+  );
+
+  t.test("a StatefulSet's canary does not wait for pods that wait for it", async (t) => {
+    const { deploy, readdress, healthy, pods, ip, nodes } = await site('ordered', 3);
+    const members = await deploy('StatefulSet', 'db', { replicas: 3 });
+    for (const member of members) await api.patch(member, { status: readyStatus(false) }, '/status');
+    const { nodeName } = members[2].spec;
+    await kubelets.setIP(nodeName, ip(nodes.indexOf(nodeName), 1));
+    await until('the last one to go', async () => (await pods()).length === 2);
+    await readdress();
+    t.ok(await healthy(3));
   });
 
   for (const [name, budgets, says] of [
@@ -270,7 +297,8 @@ t.test('the switch', async (t) => {
   );
   await setSwitch(plane, 'Disabled');
   const offAt = Date.now();
-  const kept = () => server.logs.filter(({ msg }) => /Pod switch\/.*recovery is set to disabled/.test(msg)).length;
+  const kept = () =>
+    server.logs.filter(({ msg }) => /Pod switch\/.*recovery is set to disabled/.test(msg)).length;
   await until('the rest to be kept', () => kept() > 0 && kept() + removed().length >= 200, { everyMs: 300 });
   // An attempt reads the switch itself, so those that had read it already are all that can still arrive.
   t.ok(

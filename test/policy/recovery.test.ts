@@ -4,9 +4,13 @@ import { DEFAULT_RULES, modeOf } from '../../src/policy/rules.ts';
 import { bidirectional, LABEL } from '../support/objects.ts';
 import { aNode, aPod, ownedBy } from './fixtures.ts';
 
-function verdict({ node, rules: flags, progress, ...pod }) {
+function verdict({ node, taints, rules: flags, progress, ...pod }) {
   const rules = { ...DEFAULT_RULES, ...flags };
-  const staleness = stalenessOf(aPod(pod, rules), aNode({ internal: ['10.0.0.9'], metadata: node }), rules);
+  const staleness = stalenessOf(
+    aPod(pod, rules),
+    aNode({ internal: ['10.0.0.9'], metadata: node, spec: { taints } }),
+    rules,
+  );
   if (!staleness) return 'ignore';
   const { action, reason, ms } = decide(staleness, rules, { ...SETTLED, ...progress });
   return [action, reason, ms && ms / 1000].filter(Boolean).join(' ');
@@ -17,6 +21,8 @@ const recovery = (value) => ({ annotations: { 'hostdrift/recovery': value } });
 const scratch = (emptyDir) => ({ volumes: [{ name: 'data', emptyDir }] });
 const justNow = (more) => ({ staleFor: 0, ...more });
 const csi = bidirectional('/var/lib/kubelet');
+const taint = (key, effect = 'NoSchedule') => [{ key, value: 'gpu', effect }];
+const tolerating = (toleration) => ({ taints: taint('dedicated'), spec: { tolerations: [toleration] } });
 const bare = { ownerReferences: undefined };
 
 t.test('the recovery table', async (t) => {
@@ -86,6 +92,27 @@ t.test('the recovery table', async (t) => {
       'a custom kind with a known name',
       { metadata: of('StatefulSet', 'apps.kruise.io/v1beta1') },
       'hold not-replaceable',
+    ],
+    [
+      "a DaemonSet's on a node that was tainted since",
+      { taints: taint('dedicated') },
+      'hold not-replaceable',
+    ],
+    ['tolerating another value', tolerating({ key: 'dedicated', value: 'cpu' }), 'hold not-replaceable'],
+    [
+      'tolerating another effect',
+      tolerating({ operator: 'Exists', effect: 'NoExecute' }),
+      'hold not-replaceable',
+    ],
+    ['tolerating that value', tolerating({ key: 'dedicated', value: 'gpu' }), 'evict stale'],
+    ['tolerating that key', tolerating({ key: 'dedicated', operator: 'Exists' }), 'evict stale'],
+    ['tolerating everything', tolerating({ operator: 'Exists', effect: 'NoSchedule' }), 'evict stale'],
+    ['a taint that passes', { taints: taint('node.kubernetes.io/not-ready') }, 'evict stale'],
+    ['a taint that only prefers', { taints: taint('dedicated', 'PreferNoSchedule') }, 'evict stale'],
+    [
+      "a ReplicaSet's can go elsewhere",
+      { taints: taint('dedicated'), metadata: of('ReplicaSet') },
+      'evict stale',
     ],
     ['no controller, with always', { metadata: { ...bare, ...recovery('Always') } }, 'evict stale'],
     ["a ReplicaSet's", { metadata: of('ReplicaSet') }, 'evict stale'],

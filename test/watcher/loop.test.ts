@@ -131,6 +131,16 @@ t.test('the rate limit holds in every second, and is reached', async (t) => {
   t.ok(times.slice(20).every((at, n) => at - times[n] >= 1000));
 });
 
+t.test('deletes that a stalled API server has held up do not go out together', async (t) => {
+  const world = await worldOf(1, Object.fromEntries([...'abcdef'].map((name) => [name, notReady])), {
+    maxDeletesPerSecond: 1,
+  });
+  world.stalledUntil = 9000;
+  world.readdressAll();
+  await world.run(9);
+  t.ok(world.removals.length > 0 && timesOf(world).filter((at) => at === 8).length <= 2);
+});
+
 t.test('pods that a budget holds do not use up the rate of others', async (t) => {
   const world = await worldOf(50, { storage: { kind: 'ReplicaSet' } }, { maxDeletesPerSecond: 2, settle: 0 });
   world.guarded.add('storage');

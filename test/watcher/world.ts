@@ -29,6 +29,7 @@ export class World {
   /** What a test may change at any time. */
   leading = true;
   watchLag = 1;
+  stalledUntil = 0;
   replacing = true;
   failing = new Set();
   guarded = new Set();
@@ -146,7 +147,7 @@ export class World {
     const call =
       (name, answer) =>
       async (...args) => {
-        await sleep(clock, 5);
+        await sleep(clock, Math.max(5, this.stalledUntil - this.timers.now));
         if (this.failing.has(name)) throw new Error(`${name} failed`);
         return structuredClone(answer(...args));
       };
