@@ -1,13 +1,14 @@
 import { fix } from './check/fix.ts';
 import { asJSON, asTable, describeInstall, progressLine } from './check/output.ts';
+import { merged, rulesOf } from './check/rules.ts';
 import { survey } from './check/survey.ts';
 import { systemClock as clock } from './clock.ts';
 import { Api } from './cluster/api.ts';
-import { ignoring } from './cluster/errors.ts';
-import { findServerArguments, findWebhook, probeWebhook } from './cluster/install.ts';
+import { hasCode, ignoring } from './cluster/errors.ts';
+import { findServer, findWebhook, probeWebhook } from './cluster/install.ts';
 import { fromFiles, fromPod, kubectlFiles, type Target } from './cluster/kubeconfig.ts';
 import { workloads } from './cluster/workloads.ts';
-import { type CheckFlags, sparingAlso } from './flags.ts';
+import type { CheckFlags } from './flags.ts';
 import { NAME } from './names.ts';
 import { modeOf } from './policy/rules.ts';
 
@@ -18,28 +19,34 @@ function targetOf({ kubeconfig, context }: CheckFlags): Target {
   return target;
 }
 
-/** Resolves to the exit code. */
-export async function check(flags: CheckFlags): Promise<number> {
+/** Resolves to the exit code. `isSet` tells a flag that the user gave from a default. */
+export async function check(flags: CheckFlags, isSet: (name: string) => boolean): Promise<number> {
   const api = new Api(targetOf(flags));
   const source = { api, clock };
+  await api.signIn();
   const webhook = await findWebhook(api);
   const namespace = flags.namespace ?? webhook?.namespace ?? NAME;
+  const [server, switchData = {}] = await Promise.all([
+    findServer(api, namespace).catch((error: unknown) => {
+      if (!hasCode(error, 403)) throw error;
+      if (flags.fix) console.error(`Going by this command's flags alone: ${error.message}`);
+    }),
+    workloads(source, namespace).readSwitch().catch(ignoring(403)),
+  ]);
   // Someone who takes the flag for kubectl's would otherwise fix every namespace, and past the switch.
-  if (webhook?.namespace && namespace !== webhook.namespace) {
-    throw new Error(
-      `--namespace names hostdrift's own namespace, which is ${webhook.namespace}; it selects no pods`,
-    );
+  const home = webhook?.namespace ?? (server || Object.keys(switchData).length > 0 ? namespace : NAME);
+  if (flags.fix && namespace !== home) {
+    throw new Error(`--namespace names hostdrift's own namespace, which is ${home}; it selects no pods`);
   }
-  const rules = sparingAlso(flags, (await findServerArguments(api, namespace)) ?? []);
+  const rules = server ? merged(rulesOf(server), flags, isSet) : flags;
 
   const progress = progressLine(process.stderr);
-  const [findings, reached, switchData] = await Promise.all([
+  const [findings, reached] = await Promise.all([
     flags.fix ? fix(source, namespace, rules, flags.logLevel) : survey(source, rules, progress.show),
     webhook && probeWebhook(api, webhook),
-    workloads(source, namespace).readSwitch().catch(ignoring(403)),
   ]).finally(progress.clear);
 
-  const notes = describeInstall(reached, modeOf(rules.recovery, switchData ?? {}));
+  const notes = describeInstall(reached, modeOf(rules.recovery, switchData));
   if (flags.output === 'json') {
     console.log(asJSON(findings));
     for (const note of notes) console.error(note);

@@ -17,7 +17,8 @@ async function main(): Promise<number> {
     await (await import('./serve.ts')).serve(flags);
   });
   const check = checkCommand().action(async (flags: CheckFlags) => {
-    exitCode = await (await import('./check.ts')).check(flags);
+    const isSet = (name: string): boolean => check.getOptionValueSource(name) !== 'default';
+    exitCode = await (await import('./check.ts')).check(flags, isSet);
   });
   for (const command of [program.addCommand(serve).addCommand(check), serve, check]) {
     command.exitOverride().configureOutput({ outputError: () => undefined });

@@ -147,18 +147,3 @@ export function tidyEnvironment(env: NodeJS.ProcessEnv): void {
     if (name.startsWith('HOSTDRIFT_') && !value?.trim()) Reflect.deleteProperty(env, name);
   }
 }
-
-/** Adds what an installed server has been told to leave alone. */
-export function sparingAlso(rules: Rules, serverArguments: string[]): Rules {
-  const server = serveCommand()
-    .exitOverride()
-    .configureOutput({ writeErr: () => undefined });
-  server.parseOptions(serverArguments);
-  const { hold, excludeNamespaces, backfill } = server.opts<ServeFlags>();
-  return {
-    ...rules,
-    hold: [...rules.hold, ...hold],
-    excludeNamespaces: [...rules.excludeNamespaces, ...excludeNamespaces],
-    backfill: rules.backfill && backfill,
-  };
-}

@@ -29,12 +29,13 @@ export async function fix(
   const { api, clock } = source;
   const log = pino({ level }, { write: (line) => console.error((JSON.parse(line) as { msg: string }).msg) });
   const events = new Events(api, log);
+  const metrics = new Metrics();
   const blinded: unknown[] = [];
   const watcher = startWatcher({
     cluster: workloads({ ...source, onFailure: (error) => blinded.push(error) }, namespace),
     clock,
     rules,
-    reporter: new Reporter(log, events, new Metrics()),
+    reporter: new Reporter(log, events, metrics),
     leading: () => blinded.length === 0,
     isOwn: () => false,
   });
@@ -53,6 +54,9 @@ export async function fix(
           (stale.outcome !== undefined && stale.decision?.action !== 'hold' && stale.attempts < TRIES);
     const worthWaiting = watcher.mode() === 'enabled' && left.some(mayYetGo);
     busy = !watcher.inCharge() || worthWaiting || left.some((stale) => stale.busy) || !events.idle;
+  }
+  if ((await metrics.recoveries.get()).values.length > 0) {
+    log.info('Done. Run check again once the replacements have started, to see that their IPs are right.');
   }
   const error = left.map(errorOf).find(Boolean);
   if (error instanceof Error) throw error;

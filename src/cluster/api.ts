@@ -78,6 +78,11 @@ export class Api {
     this.#onError = onError;
   }
 
+  /** With no deadline, as a plugin may wait for a person to sign in. */
+  async signIn(): Promise<void> {
+    await this.#connection.options();
+  }
+
   call<T>(verb: Exclude<Verb, 'watch'>, ref: Ref, call: Call = {}): Promise<T> {
     return this.#exchange(verb, ref, call, async (response) => parse(await text(response)) as T);
   }

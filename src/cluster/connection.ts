@@ -25,7 +25,9 @@ async function connect({ cluster, user }: Target): Promise<ConnectionOptions> {
   const url = new URL(cluster.server);
   const options = { ...urlToHttpOptions(url), path: url.pathname.replace(/\/$/, '') } as ConnectionOptions;
   await config.applyToHTTPSOptions(options).catch((error: unknown) => {
-    throw new Error(`no credentials for user "${user.name}": ${causeOf(error) || 'its plugin failed'}`);
+    // The parser's own message would quote what the plugin printed.
+    const cause = error instanceof SyntaxError ? 'its plugin printed no JSON' : causeOf(error);
+    throw new Error(`no credentials for user "${user.name}": ${cause || 'its plugin failed'}`);
   });
   const { headers, agent } = options;
   // A token file often ends in a newline, which no header may hold.

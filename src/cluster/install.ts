@@ -1,8 +1,14 @@
 // What `check` can learn about an installed hostdrift. All of it is optional, as the user may not read it.
-import type { V1Deployment, V1MutatingWebhookConfiguration, V1Pod } from '@kubernetes/client-node';
+import type {
+  V1Container,
+  V1Deployment,
+  V1MutatingWebhookConfiguration,
+  V1Pod,
+} from '@kubernetes/client-node';
 import { LABEL, NAME } from '../names.ts';
 import type { Api } from './api.ts';
 import { ApiError, ignoring } from './errors.ts';
+import { read } from './objects.ts';
 import { appsRef, webhooksRef } from './refs.ts';
 
 export interface Webhook {
@@ -26,11 +32,10 @@ export async function findWebhook(api: Api): Promise<Webhook | undefined> {
   };
 }
 
-export async function findServerArguments(api: Api, namespace: string): Promise<string[] | undefined> {
-  const found = await api
-    .call<V1Deployment>('get', appsRef('deployments', namespace, NAME))
-    .catch(ignoring(403, 404));
-  return found?.spec?.template.spec?.containers.find(({ name }) => name === NAME)?.args;
+/** Rejects with 403 where it cannot be known whether there is one. */
+export async function findServer(api: Api, namespace: string): Promise<V1Container | undefined> {
+  const found = await read<V1Deployment>(api, appsRef('deployments', namespace, NAME));
+  return found?.spec?.template.spec?.containers.find(({ name }) => name === NAME);
 }
 
 /** The webhook fails open, so only a dry run shows whether the API server gets through. A string says why not tried. */

@@ -24,7 +24,7 @@ interface Exec {
 }
 
 interface Document {
-  users?: { user?: { tokenFile?: string; 'as-groups'?: string[] } }[];
+  users?: { name?: string; user?: { tokenFile?: string; 'as-groups'?: string[] } }[];
 }
 
 function readFile(path: string): KubeConfig {
@@ -32,10 +32,12 @@ function readFile(path: string): KubeConfig {
   const folder = dirname(resolve(path));
   try {
     const document = (load(readFileSync(path, 'utf8'), { json: true }) ?? {}) as Document;
-    config.loadFromString(JSON.stringify(document));
+    // kubectl minds an incomplete entry only when it is the one in use.
+    config.loadFromString(JSON.stringify(document), { onInvalidEntry: 'filter' });
     config.makePathsAbsolute(folder);
-    config.users = config.users.map((user, index) => {
-      const { tokenFile, 'as-groups': impersonateGroups } = document.users?.[index]?.user ?? {};
+    config.users = config.users.map((user) => {
+      const { tokenFile, 'as-groups': impersonateGroups } =
+        document.users?.find(({ name }) => name === user.name)?.user ?? {};
       const exec = user.exec as Exec | undefined;
       if (exec?.command.includes('/')) exec.command = resolve(folder, exec.command);
       if (!tokenFile) return { ...user, impersonateGroups };

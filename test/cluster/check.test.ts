@@ -78,6 +78,7 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
         }),
         json('second', {
           'current-context': 'other',
+          contexts: [{ name: 'incomplete', context: { cluster: '' } }],
           clusters: [{ name: 'test', cluster }],
           users: [{ name: 'test', user: { token: 'wrong' } }],
         }),
@@ -107,6 +108,7 @@ t.test('when it cannot tell, it says why in one line and exits 2', async (t) => 
   const { token } = plane;
   const rows = [
     [plane.writeKubeconfig({ token }, { server: `https://127.0.0.1:${await freePort()}` }), /ECONNREFUSED/],
+    [plane.writeKubeconfig({ exec: { command: 'echo', args: ['SECRET'] } }), /its plugin printed no JSON/],
     [plane.writeKubeconfig({ token: 'wrong' }), /does not accept these credentials/],
     [plane.writeKubeconfig({ token }, { 'certificate-authority': undefined }), /self-signed certificate/],
     [
@@ -160,11 +162,16 @@ t.test('without an install, it reports unlabelled pods that hold a virtual IP', 
 });
 
 t.test('--fix', async (t) => {
+  t.match(await check(['--fix', '--namespace=vip']), { code: 2, stderr: /it selects no pods/ });
   const reader = await accountThatMay('reader', [
     { resources: ['pods', 'nodes', 'configmaps'], verbs: ['get', 'list', 'watch'] },
   ]);
   const refused = await check(['--fix', '--settle=0', '--log-level=silent'], { KUBECONFIG: reader });
-  t.match(refused, { code: 2, stderr: /^hostdrift: cannot create pods\/eviction: permission denied.*\n$/ });
+  t.match(refused, {
+    code: 2,
+    stderr:
+      /^Going by this command's flags alone.*\nhostdrift: cannot create pods\/eviction: permission denied.*\n$/,
+  });
 
   const { deploy, readdress, healthy, namespace } = await site('fix', 3);
   await deploy('DaemonSet', 'agent');
@@ -186,7 +193,14 @@ t.test('--fix', async (t) => {
 });
 
 t.test('with an install', async (t) => {
-  await install(plane, await render({ createNamespace: true, hold: ['app=agent'] }));
+  await install(
+    plane,
+    await render({
+      createNamespace: true,
+      recovery: 'dry-run',
+      extraEnv: [{ name: 'HOSTDRIFT_HOLD', value: 'app=agent' }],
+    }),
+  );
   t.match(await check(), { code: 0, stdout: /does NOT reach the webhook/ });
   const server = await startServer(plane, { args: ['--recovery=disabled'] });
   t.teardown(() => server.stop());
@@ -199,12 +213,20 @@ t.test('with an install', async (t) => {
   await vip.deploy('DaemonSet', 'other');
   const before = uidsOf(await vip.healthy(2));
   await vip.readdress(2);
+  t.match(
+    await check(['--fix', '--settle=0']),
+    { code: 1, stdout: /Recovery is set to dry-run/ },
+    "--fix takes the server's flags",
+  );
   await setSwitch(plane, 'disabled');
-  t.match(await check(['--fix', '--settle=0']), { code: 1, stdout: /Recovery is set to disabled/ });
+  t.match(await check(['--fix', '--settle=0', '--recovery=enabled']), {
+    code: 1,
+    stdout: /Recovery is set to disabled/,
+  });
   t.same(await vip.uids(), before, '--fix obeys the switch');
   await setSwitch(plane, 'enabled');
   t.match(
-    await check(['--fix', '--settle=0']),
+    await check(['--fix', '--settle=0', '--recovery=enabled']),
     { code: 1, stdout: /REASON\nvip +agent-.* hold +opted-out\n\n/ },
     "and the server's --hold",
   );
