@@ -184,7 +184,7 @@ spec:
             timeoutSeconds: 2
           resources:
             limits:
-              memory: 384Mi
+              memory: 512Mi
             requests:
               cpu: 20m
               memory: 160Mi

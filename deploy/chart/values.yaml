@@ -63,7 +63,7 @@ resources:
     cpu: 20m
     memory: 160Mi
   limits:
-    memory: 384Mi
+    memory: 512Mi
 priorityClassName: system-cluster-critical
 # GKE admits a critical pod outside kube-system only where a ResourceQuota covers its class.
 priorityQuota: false

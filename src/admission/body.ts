@@ -11,8 +11,8 @@ export const MAX_BODY_BYTES = 16 * MIB;
 const MAX_PENDING_BYTES = 32 * MIB;
 /** Most reviews are smaller, and large ones never crowd them out. */
 const SMALL_BODY_BYTES = 64 * 1024;
-/** Parsed, a value costs up to 200 bytes for one of text, so size alone does not bound memory. */
-const MAX_VALUES = 600_000;
+/** Parsed, one byte of text can become a value of 200, so size alone does not bound memory. */
+const MAX_VALUES = 400_000;
 
 /** Every value but the root follows one of these bytes. Counting those in strings too only errs on the safe side. */
 function hasTooManyValues(body: Buffer): boolean {

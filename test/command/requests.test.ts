@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import t from 'tap';
 import { createCA, createServing } from '../../src/tls/certificates.ts';
+import { CHART, objectsIn } from '../support/chart.ts';
 import { spawnServer } from '../support/hostdrift.ts';
 import { freePort, request } from '../support/http.ts';
 import { pod } from '../support/objects.ts';
@@ -153,6 +154,26 @@ t.test('many large bodies at once are each answered or refused', async (t) => {
     [],
   );
   t.ok(statuses.includes(200));
+});
+
+const onLinux = { skip: process.platform !== 'linux' && 'it reads /proc' };
+
+t.test("the costliest bodies that it takes fit the chart's memory limit", onLinux, async (t) => {
+  const values = 399_000;
+  const costly = [
+    '['.repeat(values) + ']'.repeat(values),
+    `{${Array.from({ length: values }, (_, n) => `"${String(n).padStart(20, 'k')}":0.5`)}}`,
+    `"€${'x'.repeat(15 * MIB)}"`,
+  ].map((value) => Buffer.from(small.replace('"containers"', `"a":${value},"containers"`)));
+  for (const body of costly) {
+    const answers = await Promise.all(Array.from({ length: 6 }, () => post(body)));
+    t.ok(answers.some(({ status }) => status === 200));
+  }
+  const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, 'utf8'))[1] / 1024;
+  const limit = parseInt(
+    objectsIn(readFileSync(join(CHART, 'values.yaml'), 'utf8'))[0].resources.limits.memory,
+  );
+  t.ok(peak < limit, `its peak so far, ${Math.round(peak)} MiB, is below ${limit}`);
 });
 
 t.test('--cert-dir follows its files', async (t) => {
