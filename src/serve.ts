@@ -84,15 +84,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
     onAlive: gaugeWatches(metrics, clock),
     onFailure: (error) => log.warn(causeOf(error)),
   };
-  if (files) void reloadKeyPair({ folder: files.folder, clock, log, use: certificate.use }, files.first);
-  else
-    void keepCertificates({
-      store: trustStore(source, namespace),
-      clock,
-      log,
-      namespace,
-      use: certificate.use,
-    });
+  const keeping = { clock, log, use: certificate.use };
+  if (files) void reloadKeyPair({ ...keeping, folder: files.folder }, files.first);
+  else void keepCertificates({ ...keeping, store: trustStore(source, namespace), namespace });
 
   // A restarted container keeps its pod's identity, so it need not wait for its own Lease to run out.
   const identity = `${podName ?? hostname()}_${podUID ?? randomUUID()}`;

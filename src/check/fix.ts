@@ -1,15 +1,15 @@
 // Runs the server's own watcher, until it has nothing more to do.
 import { pino } from 'pino';
-import { sleep } from '../clock.ts';
+import { type Clock, sleep } from '../clock.ts';
 import { Events } from '../cluster/events.ts';
 import type { Source } from '../cluster/follow.ts';
 import { workloads } from '../cluster/workloads.ts';
 import { SECOND } from '../durations.ts';
 import type { Rules } from '../policy/rules.ts';
 import { Metrics } from '../telemetry/metrics.ts';
-import { type Case, isUnderWay } from '../watcher/case.ts';
+import type { Case } from '../watcher/case.ts';
 import { Reporter } from '../watcher/reporter.ts';
-import { startWatcher } from '../watcher/watcher.ts';
+import { startWatcher, type Watcher } from '../watcher/watcher.ts';
 import type { Finding } from './survey.ts';
 
 /** A budget lets the next pod go once the last one's replacement is Ready. This allows three slow probes. */
@@ -18,6 +18,28 @@ const TRIES = 3;
 const POLL = SECOND / 10;
 
 const errorOf = ({ outcome }: Case): unknown => outcome && 'error' in outcome && outcome.error;
+
+const remaining = (watcher: Watcher): Case[] =>
+  [...watcher.cases()].filter(({ outcome }) => outcome?.result !== 'removed');
+
+/** A pod that is stale again after a recovery is not waited for: its waits grow to an hour. */
+const isWaiting = ({ decision, repeats }: Case): boolean => decision?.action === 'wait' && repeats === 0;
+
+/** Returns a test of whether any pod may yet go. */
+function patience(watcher: Watcher, clock: Clock): () => boolean {
+  let [count, movedAt] = [0, clock.now()];
+  return () => {
+    const left = remaining(watcher);
+    // While an eviction is being tried, its siblings wait for it; that is no progress.
+    const waiting = left.some(isWaiting) && !left.some(({ busy }) => busy);
+    if (waiting || left.length !== count) [count, movedAt] = [left.length, clock.now()];
+    const mayYetGo = (stale: Case): boolean =>
+      stale.outcome?.result === 'budget'
+        ? clock.now() - movedAt < BUDGET_PATIENCE
+        : stale.attempts < TRIES && (isWaiting(stale) || stale.decision?.reason === 'stale');
+    return watcher.mode() === 'enabled' && left.some(mayYetGo);
+  };
+}
 
 /** Resolves to the pods that are still stale. */
 export async function fix(
@@ -40,21 +62,13 @@ export async function fix(
     isOwn: () => false,
   });
 
-  let left: Case[] = [];
-  for (let changedAt = clock.now(), busy = true; busy;) {
+  const anyMayGo = patience(watcher, clock);
+  do {
     await sleep(clock, POLL);
     if (blinded.length > 0) throw blinded[0];
-    const now = [...watcher.cases()].filter(({ outcome }) => outcome?.result !== 'removed');
-    if (now.length !== left.length) changedAt = clock.now();
-    left = now;
-    const mayYetGo = (stale: Case): boolean =>
-      stale.decision?.reason === 'budget'
-        ? clock.now() - changedAt < BUDGET_PATIENCE
-        : isUnderWay(stale) ||
-          (stale.outcome !== undefined && stale.decision?.action !== 'hold' && stale.attempts < TRIES);
-    const worthWaiting = watcher.mode() === 'enabled' && left.some(mayYetGo);
-    busy = !watcher.inCharge() || worthWaiting || left.some((stale) => stale.busy) || !events.idle;
-  }
+  } while (!watcher.inCharge() || anyMayGo() || !events.idle);
+
+  const left = remaining(watcher);
   if ((await metrics.recoveries.get()).values.length > 0) {
     log.info('Done. Run check again once the replacements have started, to see that their IPs are right.');
   }

@@ -192,6 +192,16 @@ t.test('--fix', async (t) => {
   t.match(await check(['--fix', '--settle=0']), { code: 0, stdout: NONE.stdout });
 });
 
+t.test('--fix gives up on a budget of zero', async (t) => {
+  const { deploy, readdress, healthy, namespace } = await site('guarded', 2);
+  await deploy('Deployment', 'osd', { replicas: 2 });
+  await api.create(budget(namespace, 'osd', { maxUnavailable: 0 }));
+  await readdress();
+  t.match(await check(['--fix', '--settle=0']), { code: 1, stdout: /osd-.* hold +budget/ });
+  await readdress(0);
+  t.ok(await healthy(2));
+});
+
 t.test('with an install', async (t) => {
   await install(
     plane,
