@@ -1,10 +1,22 @@
 // A restarted API server has no history, so each watch that it finds out of date needs a new list.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ref } from '../../support/client.ts';
 import { until } from '../../support/until.ts';
+import { NAMESPACE } from '../objects.ts';
 import { peakMB } from '../usage.ts';
 import { auditFromNow } from './audit.ts';
 
-export async function relist({ plane, server, prober }) {
+/** A watch that saw etcd's very last write would resume. So the server is paused, and another write comes last. */
+async function killAfterUnseenWrite(plane, { child }) {
+  child.kill('SIGSTOP');
+  await sleep(500);
+  await plane.api.create(ref('ConfigMap', NAMESPACE, 'last-write'));
   await plane.killApiServer();
+  child.kill('SIGCONT');
+}
+
+export async function relist({ plane, server, prober }) {
+  await killAfterUnseenWrite(plane, server);
   const calls = auditFromNow(plane);
   prober.begin(server);
   await plane.startApiServer();
