@@ -6,7 +6,7 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 /** V8 keeps two of these. With half as much, large reviews outlive it and cost up to a sixth more CPU. */
 const YOUNG_SPACE_BYTES = 8 * 1024 * 1024;
 /** By this much over what is in use, before the old space is collected. V8 allows up to 300. */
-const OLD_SPACE_GROWTH_PERCENT = 30;
+const OLD_SPACE_GROWTH_PERCENT = 15;
 
 function youngSpaceBytes(): number {
   const space = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
