@@ -82,10 +82,12 @@ export async function fillCluster(plane, nodeCount) {
     /** Replaces each pod that the server logs as removed, which is far cheaper than a watch. */
     replaceRemovedBy(server) {
       const replacements = [];
-      server.lines.on('line', (line) => {
-        const { reason, mode, pod } = JSON.parse(line);
+      const heed = ({ reason, mode, pod }) => {
         if (reason === 'stale' && mode === 'enabled') replacements.push(replace(pod));
-      });
+      };
+      // In a small cluster, the first deletes come before the server is ready.
+      server.logs.forEach(heed);
+      server.lines.on('line', (line) => heed(JSON.parse(line)));
       return replacements;
     },
   };
