@@ -12,9 +12,9 @@ export async function startUp({ plane, fleet, prober }, stalePods) {
   const replacements = fleet.replaceRemovedBy(server);
   await server.logged(/^Watching/, { seconds: 120 });
   const cpuSeconds = cpuMs(server.child) / 1000;
-  const admission = await prober.end();
   await until('the stale pods to be replaced', () => replacements.length >= stalePods);
   await Promise.all(replacements);
+  const admission = await prober.end();
 
   const removals = calls(...REMOVALS);
   // The first of each DaemonSet is its canary. While that is awaited no delete is due, and backfill may run.
