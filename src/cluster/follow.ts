@@ -7,7 +7,7 @@ import type { Api, Ref } from './api.ts';
 import { ApiError, hasCode } from './errors.ts';
 
 /** Small enough that parsing a page neither holds up a review nor leaves much garbage. */
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 50;
 /** The server ends each watch after this long, so one that overruns is on a dead connection. */
 const WATCH_SECONDS = 30;
 const WATCH_DEADLINE = (WATCH_SECONDS + 10) * SECOND;

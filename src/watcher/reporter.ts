@@ -85,7 +85,9 @@ export class Reporter {
       const message = `${drift} Waiting ${Math.round(decision.ms / SECOND)} s (${reason}). ${FUTILE}`;
       this.#tell(fields, [pod], { type: 'Warning', reason: 'StalePodAgain', message });
     } else {
-      this.#log.info(fields, `${drift} Waiting (${reason}). ${WAIT_CAUSE[decision.reason]}`);
+      // Nearly every pod waits a moment for a canary. One that does not come back is a hold, and is told.
+      const level = reason === 'no-replacement' ? 'debug' : 'info';
+      this.#log[level](fields, `${drift} Waiting (${reason}). ${WAIT_CAUSE[decision.reason]}`);
     }
   }
 

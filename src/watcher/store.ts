@@ -2,10 +2,11 @@ import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import QuickLRU from 'quick-lru';
 import { remembering, renumbered } from '../policy/drift.ts';
 import type { Rules } from '../policy/rules.ts';
-import { type NodeView, nodeView, type PodView, podView } from '../policy/views.ts';
+import { type Controller, type NodeView, nodeView, type PodView, podView } from '../policy/views.ts';
 
 /** As many as the largest cluster has. */
 const DELETED_NODES_KEPT = 5000;
+const CONTROLLERS_SHARED = 1000;
 
 export interface StoreListener {
   podCreated(pod: PodView): void;
@@ -29,6 +30,7 @@ export class Store {
   newestSerial = 0;
   readonly #podsByNode = new Map<string, Set<Tracked>>();
   readonly #cidrsOfDeleted = new QuickLRU<string, string>({ maxSize: DELETED_NODES_KEPT });
+  readonly #controllers = new QuickLRU<string, Controller>({ maxSize: CONTROLLERS_SHARED });
   readonly #rules: Rules;
   readonly #listener: StoreListener | undefined;
 
@@ -62,6 +64,9 @@ export class Store {
   putPod(object: V1Pod): void {
     const view = podView(object, this.#rules);
     let tracked = this.pods.get(view.uid);
+    // A relist would otherwise turn every view into garbage at once.
+    if (view.resourceVersion && view.resourceVersion === tracked?.view.resourceVersion) return;
+    view.controller &&= this.#shared(view.controller);
     if (!tracked) {
       tracked = { view, serial: ++this.newestSerial };
       this.pods.set(view.uid, tracked);
@@ -78,6 +83,14 @@ export class Store {
     this.pods.delete(uid);
     this.#unindex(tracked);
     this.#listener?.podGone(tracked.view);
+  }
+
+  /** One copy for all of a workload's pods. */
+  #shared(controller: Controller): Controller {
+    const key = JSON.stringify(controller);
+    const shared = this.#controllers.get(key) ?? controller;
+    this.#controllers.set(key, shared);
+    return shared;
   }
 
   #update(tracked: Tracked, view: PodView): void {
