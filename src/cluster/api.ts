@@ -2,7 +2,6 @@
 import type { V1Status } from '@kubernetes/client-node';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { text } from 'node:stream/consumers';
 import split from 'split2';
 import { causeOf } from '../cause.ts';
 import { SECOND } from '../durations.ts';
@@ -49,6 +48,10 @@ function pathOf({ group, resource, namespace, name, subresource }: Ref, query?: 
   return `${group ? `/apis/${group}` : '/api/v1'}/${path}${query ? `?${new URLSearchParams(query).toString()}` : ''}`;
 }
 
+/** `text` of node:stream/consumers makes a long list cost a fifth more CPU. */
+const textOf = async (response: IncomingMessage): Promise<string> =>
+  (await response.setEncoding('utf8').toArray()).join('');
+
 function parse(json: string): unknown {
   try {
     return JSON.parse(json);
@@ -60,7 +63,7 @@ function parse(json: string): unknown {
 
 /** A throttled call, or one that a proxy refused, gets plain text for an answer. */
 async function statusOf(response: IncomingMessage): Promise<V1Status> {
-  const body = await text(response);
+  const body = await textOf(response);
   const isJson = response.headers['content-type']?.includes('json');
   const status = isJson ? (parse(body) as V1Status) : { message: body || undefined };
   const retryAfterSeconds = Number(response.headers['retry-after']) || undefined;
@@ -84,7 +87,7 @@ export class Api {
   }
 
   call<T>(verb: Exclude<Verb, 'watch'>, ref: Ref, call: Call = {}): Promise<T> {
-    return this.#exchange(verb, ref, call, async (response) => parse(await text(response)) as T);
+    return this.#exchange(verb, ref, call, async (response) => parse(await textOf(response)) as T);
   }
 
   /** Resolves when the server ends the watch. `onEvent` gets nothing once, when the watch opens. */
