@@ -18,8 +18,8 @@ export function keepHeapSmall(): void {
   setFlagsFromString(`--heap-growing-percent=${OLD_SPACE_GROWTH_PERCENT}`);
   // Waking other threads costs more than they save on so small a space.
   setFlagsFromString('--no-parallel-scavenge');
-  // The compiler's threads never give back what their largest job took. A third of the usual size saves 5 MB.
-  setFlagsFromString('--max-inlined-bytecode-size-cumulative=300');
+  // The compiler's threads never give back what their largest job took. This is half the usual size.
+  setFlagsFromString('--max-inlined-bytecode-size-cumulative=460');
 
   // `--max-semi-space-size` is read only at launch, but the growth factor at each growth. V8 shrinks the space
   // when idle, so growth is allowed again after any collection that leaves it small.
