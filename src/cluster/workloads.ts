@@ -3,7 +3,7 @@ import type { V1ConfigMap, V1DaemonSet, V1Node, V1Pod, V1PodDisruptionBudget } f
 import { LABEL } from '../names.ts';
 import { allowance } from '../policy/pacing.ts';
 import type { Removal } from '../policy/recovery.ts';
-import type { SwitchData } from '../policy/rules.ts';
+import { type SwitchData, switchDataOf } from '../policy/rules.ts';
 import { isOwnedBy, type PodView } from '../policy/views.ts';
 import { ApiError, hasCode, ignoring } from './errors.ts';
 import { follow, list, only, type Sink, type Source } from './follow.ts';
@@ -54,7 +54,7 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
     },
     readPod: (pod) => read(api, podRef(pod)),
     readNode: (name) => read(api, { ...NODES, name }),
-    readSwitch: async () => (await read<V1ConfigMap>(api, switchRef(ownNamespace)))?.data ?? {},
+    readSwitch: async () => switchDataOf(await read<V1ConfigMap>(api, switchRef(ownNamespace))),
 
     async readAllowance(pod, labels) {
       const { namespace, controller } = pod;

@@ -1,3 +1,4 @@
+import type { V1ConfigMap } from '@kubernetes/client-node';
 import { SWITCH_KEY } from '../names.ts';
 import { normalized } from './annotations.ts';
 
@@ -35,6 +36,9 @@ export const DEFAULT_RULES: Rules = {
 
 /** The data of the switch's ConfigMap; empty where there is none. */
 export type SwitchData = Readonly<Record<string, string>>;
+
+/** kubectl stores a file that is not UTF-8 as binary data, and that must not read as no switch at all. */
+export const switchDataOf = (map?: V1ConfigMap): SwitchData => ({ ...map?.binaryData, ...map?.data });
 
 /** Undefined where its key or its value is misspelt. */
 export function askedBy(data: SwitchData): Mode | undefined {

@@ -1,7 +1,8 @@
 // Feeds what the cluster says into the store, and what changes in the store to recovery and backfill.
+import type { V1ConfigMap } from '@kubernetes/client-node';
 import type { Clock } from '../clock.ts';
 import type { Cluster } from '../cluster/workloads.ts';
-import { askedBy, type Mode, modeOf, type Rules, type SwitchData } from '../policy/rules.ts';
+import { askedBy, type Mode, modeOf, type Rules, switchDataOf } from '../policy/rules.ts';
 import type { PodView } from '../policy/views.ts';
 import { Backfill } from './backfill.ts';
 import type { Case } from './case.ts';
@@ -61,8 +62,9 @@ export function startWatcher(parts: WatcherParts): Watcher {
     recoveries.review();
   }
 
-  function setSwitch(uid: string | undefined, data: SwitchData = {}): void {
-    switchUID = uid;
+  function setSwitch(map?: V1ConfigMap): void {
+    const data = switchDataOf(map);
+    switchUID = map?.metadata?.uid;
     if (!askedBy(data)) reporter.switchUnclear();
     const next = modeOf(rules.recovery, data);
     if (next === mode) return;
@@ -83,9 +85,9 @@ export function startWatcher(parts: WatcherParts): Watcher {
       listed: () => listed('pods'),
     },
     switch: {
-      put: ({ metadata, data }) => setSwitch(metadata?.uid, data),
+      put: setSwitch,
       drop(uid) {
-        if (uid === switchUID) setSwitch(undefined);
+        if (uid === switchUID) setSwitch();
       },
     },
   });

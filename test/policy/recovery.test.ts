@@ -1,6 +1,6 @@
 import t from 'tap';
 import { decide, needsLabel, SETTLED, stalenessOf } from '../../src/policy/recovery.ts';
-import { DEFAULT_RULES, modeOf } from '../../src/policy/rules.ts';
+import { DEFAULT_RULES, modeOf, switchDataOf } from '../../src/policy/rules.ts';
 import { bidirectional, LABEL } from '../support/objects.ts';
 import { aNode, aPod, ownedBy } from './fixtures.ts';
 
@@ -216,4 +216,5 @@ t.test('the switch', async (t) => {
   ];
   for (const [flag, data, mode] of rows)
     t.equal(modeOf(flag, data), mode, `${flag} and ${JSON.stringify(data)}`);
+  t.equal(modeOf('enabled', switchDataOf({ binaryData: { recovery: '//5kAA==' } })), 'dry-run', 'UTF-16');
 });
