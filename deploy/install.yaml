@@ -186,7 +186,7 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 20m
+              cpu: 50m
               memory: 160Mi
           securityContext:
             allowPrivilegeEscalation: false

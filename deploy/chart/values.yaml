@@ -58,9 +58,10 @@ createNamespace: false
 
 # More than one adds a PodDisruptionBudget. Each needs a node of its own, for its ports.
 replicas: 1
+# Enough for 5,000 nodes; docs/performance.md has the figures.
 resources:
   requests:
-    cpu: 20m
+    cpu: 50m
     memory: 160Mi
   limits:
     memory: 512Mi
