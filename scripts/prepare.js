@@ -4,7 +4,11 @@ import { execSync } from 'node:child_process';
 import { lstatSync, mkdirSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
 
-const { _PACOTE_NO_PREPARE_: inGitClone, npm_config_global: global, npm_config_global_prefix: prefix } = process.env;
+const {
+  _PACOTE_NO_PREPARE_: inGitClone,
+  npm_config_global: global,
+  npm_config_global_prefix: prefix,
+} = process.env;
 
 if (inGitClone && global === 'true') {
   execSync('npm ci --global=false --prefix=. --include=dev --ignore-scripts', { stdio: 'inherit' });
