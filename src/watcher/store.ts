@@ -1,4 +1,5 @@
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
+import { isDeepStrictEqual } from 'node:util';
 import QuickLRU from 'quick-lru';
 import { remembering, renumbered } from '../policy/drift.ts';
 import type { Rules } from '../policy/rules.ts';
@@ -21,6 +22,12 @@ export interface Tracked {
   view: PodView;
   /** Pods are numbered as they appear. */
   serial: number;
+}
+
+/** Keeps the earlier copy of each value that is unchanged. Long-lived copies that come and go fragment the heap. */
+function reusing<T extends object>(earlier: T, next: T): T {
+  for (const key in next) if (isDeepStrictEqual(earlier[key], next[key])) next[key] = earlier[key];
+  return next;
 }
 
 /** The views of all nodes and host-network pods. */
@@ -94,7 +101,7 @@ export class Store {
   }
 
   #update(tracked: Tracked, view: PodView): void {
-    tracked.view = remembering(tracked.view, view, this.nodes.get(view.node));
+    tracked.view = reusing(tracked.view, remembering(tracked.view, view, this.nodes.get(view.node)));
     this.#listener?.podChanged(tracked.view);
   }
 
