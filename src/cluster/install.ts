@@ -18,9 +18,7 @@ export interface Webhook {
 }
 
 export async function findWebhook(api: Api): Promise<Webhook | undefined> {
-  const found = await api
-    .call<V1MutatingWebhookConfiguration>('get', webhooksRef('mutating'))
-    .catch(ignoring(403, 404));
+  const found = await read<V1MutatingWebhookConfiguration>(api, webhooksRef('mutating')).catch(ignoring(403));
   const webhook = found?.webhooks?.[0];
   if (!webhook) return undefined;
   const exclusions = webhook.namespaceSelector?.matchExpressions?.filter(

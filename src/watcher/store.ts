@@ -50,7 +50,7 @@ export class Store {
     const node = nodeView(object);
     const earlier = this.nodes.get(node.name);
     // A heartbeat ends here.
-    if (earlier && JSON.stringify(earlier) === JSON.stringify(node)) return;
+    if (isDeepStrictEqual(earlier, node)) return;
     if (earlier && earlier.uid !== node.uid) this.dropNode(earlier.uid, earlier.name);
     const earlierCIDRs = this.#cidrsOfDeleted.get(node.name) ?? '';
     if (node.podCIDRs) this.#cidrsOfDeleted.delete(node.name);
