@@ -1,6 +1,17 @@
 // Bundles the command into one file: loading the libraries module by module costs 50 MB more memory.
 import { build } from 'esbuild';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+
+/** The Kubernetes client does not say that its 800 generated models can be dropped where unused. */
+const dropUnusedModels = {
+  name: 'drop-unused-models',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
+      const file = join(resolveDir, path);
+      return file.includes(join('client-node', 'dist', 'gen')) ? { path: file, sideEffects: false } : null;
+    }),
+};
 
 const { metafile } = await build({
   entryPoints: ['src/cli.ts'],
@@ -15,6 +26,9 @@ const { metafile } = await build({
   // node-fetch, inside the Kubernetes client, loads this for old versions of Node and never calls it. It holds
   // 3 MB of tables, and makes new versions print a deprecation warning.
   alias: { 'whatwg-url': 'node:url' },
+  // Fastify loads these only for schemas and for `inject`. See src/schemaless.ts.
+  external: ['@fastify/ajv-compiler', '@fastify/fast-json-stringify-compiler', 'light-my-request'],
+  plugins: [dropUnusedModels],
   metafile: true,
 });
 

@@ -2,6 +2,7 @@ import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
 import type { Server } from 'node:https';
 import type { Logger } from 'pino';
 import { SECOND } from '../durations.ts';
+import { SCHEMALESS } from '../schemaless.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { collectBodies, MAX_BODY_BYTES, parseBody } from './body.ts';
 import { mutate } from './mutate.ts';
@@ -42,6 +43,7 @@ export function admissionApp(
   draining: () => boolean,
 ): FastifyInstance<Server> {
   const app = Fastify({
+    ...SCHEMALESS,
     https: {
       handshakeTimeout: SEND_WITHIN,
       headersTimeout: SEND_WITHIN,
