@@ -1,12 +1,12 @@
 // One call to the API server: its path, its deadline and its errors.
 import type { V1Status } from '@kubernetes/client-node';
-import http, { type IncomingMessage } from 'node:http';
+import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import split from 'split2';
 import { causeOf } from '../cause.ts';
 import { SECOND } from '../durations.ts';
 import { NAME } from '../names.ts';
-import { Connection, PROBE_AFTER } from './connection.ts';
+import { Connection, type ConnectionOptions, PROBE_AFTER } from './connection.ts';
 import { ApiError } from './errors.ts';
 import type { Target } from './kubeconfig.ts';
 
@@ -47,6 +47,10 @@ function pathOf({ group, resource, namespace, name, subresource }: Ref, query?: 
   const path = segments.flatMap((segment) => (segment ? encodeURIComponent(segment) : [])).join('/');
   return `${group ? `/apis/${group}` : '/api/v1'}/${path}${query ? `?${new URLSearchParams(query).toString()}` : ''}`;
 }
+
+/** The listener for errors stays, as a request that is destroyed later emits one too. */
+const responseTo = (request: ClientRequest): Promise<IncomingMessage> =>
+  new Promise((resolve, reject) => request.on('response', resolve).on('error', reject));
 
 /** `text` of node:stream/consumers makes a long list cost a fifth more CPU. */
 const textOf = async (response: IncomingMessage): Promise<string> =>
@@ -105,8 +109,7 @@ export class Api {
     });
   }
 
-  async #send(verb: Verb, ref: Ref, { query, body }: Call, signal: AbortSignal): Promise<IncomingMessage> {
-    const options = await this.#connection.options();
+  #send(options: ConnectionOptions, verb: Verb, ref: Ref, { query, body }: Call): ClientRequest {
     const payload = Buffer.from(body ? JSON.stringify(body) : '');
     const headers = {
       ...options.headers,
@@ -117,12 +120,9 @@ export class Api {
       'content-length': payload.length,
     };
     const path = options.path + pathOf(ref, query);
-    return new Promise((resolve, reject) => {
-      (options.protocol === 'http:' ? http : https)
-        .request({ ...options, method: METHODS[verb], path, headers, signal }, resolve)
-        .on('error', reject)
-        .end(payload);
-    });
+    return (options.protocol === 'http:' ? http : https)
+      .request({ ...options, method: METHODS[verb], path, headers })
+      .end(payload);
   }
 
   async #exchange<T>(
@@ -133,24 +133,25 @@ export class Api {
   ): Promise<T> {
     const { deadline = 10 * SECOND } = call;
     const resource = ref.subresource ? `${ref.resource}/${ref.subresource}` : ref.resource;
-    const abort = new AbortController();
     let timer: NodeJS.Timeout | undefined;
-    // Aborting alone would not end the wait for a credential plugin or a proxy.
     const late = new Promise<never>((_resolve, reject) => {
       timer = setTimeout(() => reject(new Error(`no answer within ${deadline / SECOND} s`)), deadline);
     });
-    const answer = this.#send(verb, ref, call, abort.signal).then(async (response) => {
-      if ((response.statusCode ?? 0) < 300) return read(response);
-      throw new ApiError(verb, resource, await statusOf(response));
-    });
+    // No AbortSignal: on Node 20, each keeps its call's data in memory until the next full collection.
+    let request: ClientRequest | undefined;
     try {
+      request = this.#send(await Promise.race([this.#connection.options(), late]), verb, ref, call);
+      const answer = responseTo(request).then(async (response) => {
+        if ((response.statusCode ?? 0) < 300) return read(response);
+        throw new ApiError(verb, resource, await statusOf(response));
+      });
       return await Promise.race([answer, late]);
     } catch (thrown) {
       const answered = thrown instanceof ApiError;
       const error = answered
         ? thrown
         : new ApiError(verb, resource, { message: `${this.#server}: ${causeOf(thrown)}` });
-      if (!answered || verb === 'watch') abort.abort();
+      if (!answered || verb === 'watch') request?.destroy();
       // Where one connection has died the idle ones have too, and a refused token may have a successor on disk.
       if (error.code === 0 || error.code === 401) this.#connection.reset();
       this.#onError?.(error);
