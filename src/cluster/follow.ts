@@ -25,8 +25,10 @@ export const only = ({ name = '', ...ref }: Ref): Collection => ({
 });
 
 export interface Sink<T> {
+  /** What `drop` is given. By name, an object that a namesake has replaced during a gap is not dropped. */
+  key: 'uid' | 'name';
   put(object: T): void;
-  drop(uid: string, name: string): void;
+  drop(key: string): void;
   /** The sink has been given everything that exists. */
   listed?(): void;
 }
@@ -70,26 +72,26 @@ export async function follow<T extends KubernetesObject>(
   sink: Sink<T>,
 ): Promise<never> {
   const { api, clock } = source;
-  /** What the sink holds: names by UID. */
-  const known = new Map<string, string>();
+  /** What the sink holds, and how many lists had begun when each was last seen. */
+  const lastSeen = new Map<string, number>();
+  const keyOf = (object: T): string => object.metadata?.[sink.key] ?? '';
+  let lists = 0;
   let resourceVersion = '';
 
-  function put(object: T): string {
-    const { uid = '', name = '' } = object.metadata ?? {};
-    known.set(uid, name);
+  function put(object: T): void {
+    lastSeen.set(keyOf(object), lists);
     sink.put(object);
-    return uid;
   }
 
-  function drop(uid: string): void {
-    sink.drop(uid, known.get(uid) ?? '');
-    known.delete(uid);
+  function drop(key: string): void {
+    lastSeen.delete(key);
+    sink.drop(key);
   }
 
   async function relist(): Promise<void> {
-    const unseen = new Set(known.keys());
-    resourceVersion = await list<T>(source, collection, (object) => unseen.delete(put(object)));
-    unseen.forEach(drop);
+    lists++;
+    resourceVersion = await list(source, collection, put);
+    for (const [key, seen] of lastSeen) if (seen < lists) drop(key);
     sink.listed?.();
   }
 
@@ -103,7 +105,7 @@ export async function follow<T extends KubernetesObject>(
     };
     return api.watch<T>(collection, { query, deadline: WATCH_DEADLINE }, (event) => {
       source.onAlive?.(collection.resource);
-      if (event?.type === 'DELETED') drop(event.object.metadata?.uid ?? '');
+      if (event?.type === 'DELETED') drop(keyOf(event.object));
       if (event?.type === 'ADDED' || event?.type === 'MODIFIED') put(event.object);
       resourceVersion = event?.object.metadata?.resourceVersion ?? resourceVersion;
     });

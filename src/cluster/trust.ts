@@ -34,7 +34,7 @@ export function trustStore(source: Source, namespace: string): TrustStore {
   return {
     onChange(changed) {
       for (const ref of [secret, ...CONFIGURATIONS]) {
-        void follow(source, only(ref), { put: changed, drop: changed });
+        void follow(source, only(ref), { key: 'name', put: changed, drop: changed });
       }
     },
     readSecret: () => read(api, secret),

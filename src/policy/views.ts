@@ -90,7 +90,8 @@ function runsOf(status: V1PodStatus, ips: readonly string[]): Run[] {
   return [...(status.containerStatuses ?? []), ...(status.initContainerStatuses ?? [])]
     .filter(({ state }) => state?.running)
     .map(({ name, containerID, restartCount, state }) => ({
-      id: [containerID ?? name, restartCount, state?.running?.startedAt].join(),
+      // Twelve digits of the ID, as container tools show it, take half the memory.
+      id: [containerID?.slice(-12) ?? name, restartCount, state?.running?.startedAt].join(),
       ips,
     }));
 }
@@ -100,9 +101,16 @@ function hasAnyLabel(wanted: readonly string[], labels: Record<string, string> =
   return Object.entries(labels).some(([key, value]) => wanted.includes(`${key}=${value}`.toLowerCase()));
 }
 
-export function podView({ metadata = {}, spec, status = {} }: V1Pod, rules: Rules): PodView {
+/** May return an equal value in place of the one that it is given, to save memory. */
+export type Share = <T extends object>(value: T) => T;
+
+export function podView(
+  { metadata = {}, spec, status = {} }: V1Pod,
+  rules: Rules,
+  share: Share = (value) => value,
+): PodView {
   const owner = metadata.ownerReferences?.find((reference) => reference.controller);
-  const ips = parseIPs(status.podIPs?.map(({ ip }) => ip) ?? [status.podIP]);
+  const ips = share(parseIPs(status.podIPs?.map(({ ip }) => ip) ?? [status.podIP]));
   const { recovery, restartOnPodCIDR } = wishesOf(metadata.annotations);
   const { uid = '' } = metadata;
   const mirrorHash = metadata.annotations?.['kubernetes.io/config.mirror'];
@@ -116,7 +124,8 @@ export function podView({ metadata = {}, spec, status = {} }: V1Pod, rules: Rule
     ips,
     runs: runsOf(status, ips),
     podCIDRs: '',
-    controller: owner && { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid },
+    controller:
+      owner && share({ apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid }),
     hostNetwork: spec?.hostNetwork === true,
     label: metadata.labels?.[LABEL],
     ready: status.conditions?.some((entry) => entry.type === 'Ready' && entry.status === 'True') ?? false,
@@ -128,9 +137,11 @@ export function podView({ metadata = {}, spec, status = {} }: V1Pod, rules: Rule
     first: hasAnyLabel(rules.first, metadata.labels),
     hasDiskEmptyDir: spec?.volumes?.some(({ emptyDir }) => emptyDir && !emptyDir.medium) ?? false,
     servesMounts: servesMounts(spec ?? {}),
-    tolerates: (spec?.tolerations ?? [])
-      .filter(isLasting)
-      .map(({ key = '', operator, value = '' }) => (operator === 'Exists' ? key : `${key}=${value}`)),
+    tolerates: share(
+      (spec?.tolerations ?? [])
+        .filter(isLasting)
+        .map(({ key = '', operator, value = '' }) => (operator === 'Exists' ? key : `${key}=${value}`)),
+    ),
   };
 }
 

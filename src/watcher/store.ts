@@ -3,11 +3,11 @@ import { isDeepStrictEqual } from 'node:util';
 import QuickLRU from 'quick-lru';
 import { remembering, renumbered } from '../policy/drift.ts';
 import type { Rules } from '../policy/rules.ts';
-import { type Controller, type NodeView, nodeView, type PodView, podView } from '../policy/views.ts';
+import { type NodeView, nodeView, type PodView, podView } from '../policy/views.ts';
+import { reusing, sharing } from './sharing.ts';
 
 /** As many as the largest cluster has. */
 const DELETED_NODES_KEPT = 5000;
-const CONTROLLERS_SHARED = 1000;
 
 export interface StoreListener {
   podCreated(pod: PodView): void;
@@ -24,12 +24,6 @@ export interface Tracked {
   serial: number;
 }
 
-/** Keeps the earlier copy of each value that is unchanged. Long-lived copies that come and go fragment the heap. */
-function reusing<T extends object>(earlier: T, next: T): T {
-  for (const key in next) if (isDeepStrictEqual(earlier[key], next[key])) next[key] = earlier[key];
-  return next;
-}
-
 /** The views of all nodes and host-network pods. */
 export class Store {
   readonly nodes = new Map<string, NodeView>();
@@ -37,7 +31,7 @@ export class Store {
   newestSerial = 0;
   readonly #podsByNode = new Map<string, Set<Tracked>>();
   readonly #cidrsOfDeleted = new QuickLRU<string, string>({ maxSize: DELETED_NODES_KEPT });
-  readonly #controllers = new QuickLRU<string, Controller>({ maxSize: CONTROLLERS_SHARED });
+  readonly #shared = sharing();
   readonly #rules: Rules;
   readonly #listener: StoreListener | undefined;
 
@@ -51,7 +45,7 @@ export class Store {
     const earlier = this.nodes.get(node.name);
     // A heartbeat ends here.
     if (isDeepStrictEqual(earlier, node)) return;
-    if (earlier && earlier.uid !== node.uid) this.dropNode(earlier.uid, earlier.name);
+    if (earlier && earlier.uid !== node.uid) this.dropNode(node.name);
     const earlierCIDRs = this.#cidrsOfDeleted.get(node.name) ?? '';
     if (node.podCIDRs) this.#cidrsOfDeleted.delete(node.name);
     if (renumbered(earlierCIDRs, node.podCIDRs)) this.#listener?.nodeRenumbered(node, earlierCIDRs);
@@ -59,9 +53,9 @@ export class Store {
     this.#refreshPodsOn(node.name);
   }
 
-  dropNode(uid: string, name: string): void {
+  dropNode(name: string): void {
     const node = this.nodes.get(name);
-    if (node?.uid !== uid) return;
+    if (!node) return;
     this.nodes.delete(name);
     if (node.podCIDRs) this.#cidrsOfDeleted.set(name, node.podCIDRs);
     this.#listener?.nodeGone(node);
@@ -69,11 +63,8 @@ export class Store {
   }
 
   putPod(object: V1Pod): void {
-    const view = podView(object, this.#rules);
+    const view = podView(object, this.#rules, this.#shared);
     let tracked = this.pods.get(view.uid);
-    // A relist would otherwise turn every view into garbage at once.
-    if (view.resourceVersion && view.resourceVersion === tracked?.view.resourceVersion) return;
-    view.controller &&= this.#shared(view.controller);
     if (!tracked) {
       tracked = { view, serial: ++this.newestSerial };
       this.pods.set(view.uid, tracked);
@@ -90,14 +81,6 @@ export class Store {
     this.pods.delete(uid);
     this.#unindex(tracked);
     this.#listener?.podGone(tracked.view);
-  }
-
-  /** One copy for all of a workload's pods. */
-  #shared(controller: Controller): Controller {
-    const key = JSON.stringify(controller);
-    const shared = this.#controllers.get(key) ?? controller;
-    this.#controllers.set(key, shared);
-    return shared;
   }
 
   #update(tracked: Tracked, view: PodView): void {

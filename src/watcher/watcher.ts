@@ -36,7 +36,6 @@ export function startWatcher(parts: WatcherParts): Watcher {
   const unlisted = new Set(['nodes', 'pods']);
   const inCharge = (): boolean => unlisted.size === 0 && leading();
   let mode = rules.recovery;
-  let switchUID: string | undefined;
 
   const store = new Store(rules, {
     podCreated: (pod) => recoveries.podCreated(pod),
@@ -64,7 +63,6 @@ export function startWatcher(parts: WatcherParts): Watcher {
 
   function setSwitch(map?: V1ConfigMap): void {
     const data = switchDataOf(map);
-    switchUID = map?.metadata?.uid;
     if (!askedBy(data)) reporter.switchUnclear();
     const next = modeOf(rules.recovery, data);
     if (next === mode) return;
@@ -75,21 +73,18 @@ export function startWatcher(parts: WatcherParts): Watcher {
 
   cluster.follow({
     nodes: {
+      key: 'name',
       put: (node) => store.putNode(node),
-      drop: (uid, name) => store.dropNode(uid, name),
+      drop: (name) => store.dropNode(name),
       listed: () => listed('nodes'),
     },
     pods: {
+      key: 'uid',
       put: (pod) => store.putPod(pod),
       drop: (uid) => store.dropPod(uid),
       listed: () => listed('pods'),
     },
-    switch: {
-      put: setSwitch,
-      drop(uid) {
-        if (uid === switchUID) setSwitch();
-      },
-    },
+    switch: { key: 'name', put: setSwitch, drop: () => setSwitch() },
   });
 
   return {

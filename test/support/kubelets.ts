@@ -92,7 +92,7 @@ export function startKubelets(plane, { readyAfterMs = 0, onPod = () => {}, onPod
     onPodGone(uid);
   }
 
-  void follow(sourceFor(plane.kubeconfig), { resource: 'pods' }, { put, drop });
+  void follow(sourceFor(plane.kubeconfig), { resource: 'pods' }, { key: 'uid', put, drop });
 
   return {
     nodes,

@@ -26,6 +26,8 @@ export class World {
   removals = [];
   events = [];
   labelled = [];
+  /** How often a pod has been decided on, as a measure of work. */
+  looks = 0;
   /** What a test may change at any time. */
   leading = true;
   watchLag = 1;
@@ -75,7 +77,7 @@ export class World {
 
   deleteNode(name) {
     this.nodes.delete(name);
-    this.#send('nodes', (sink) => sink.drop(name, name));
+    this.#send('nodes', (sink) => sink.drop(name));
   }
 
   setSwitch(recovery) {
@@ -177,6 +179,11 @@ export class World {
       post: (subject, notice) => this.events.push({ ...notice, kind: subject.kind, name: subject.name }),
     };
     const reporter = new Reporter(pino({ level: 'silent' }), events, new Metrics());
+    const decided = reporter.decided.bind(reporter);
+    reporter.decided = (...args) => {
+      this.looks++;
+      decided(...args);
+    };
     this.watcher = startWatcher({
       cluster,
       clock,

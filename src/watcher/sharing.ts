@@ -1,0 +1,27 @@
+// Views are most of what hostdrift keeps, so equal parts of them are kept once.
+import { isDeepStrictEqual } from 'node:util';
+import QuickLRU from 'quick-lru';
+import type { Share } from '../policy/views.ts';
+
+/** The addresses of the largest cluster's nodes, and room for its workloads. */
+const VALUES_SHARED = 6000;
+
+/** Returns a function that gives the same copy for equal values, such as the controller of a workload's pods. */
+export function sharing(): Share {
+  const copies = new QuickLRU<string, object>({ maxSize: VALUES_SHARED });
+  return <T extends object>(value: T): T => {
+    const key = JSON.stringify(value);
+    if (!copies.has(key)) copies.set(key, value);
+    return copies.get(key) as T;
+  };
+}
+
+/** Keeps the earlier copy of whatever is unchanged. Long-lived copies that come and go fragment the heap. */
+export function reusing<T extends object>(earlier: T, next: T): T {
+  let changed = false;
+  for (const key in next) {
+    if (isDeepStrictEqual(earlier[key], next[key])) next[key] = earlier[key];
+    else changed = true;
+  }
+  return changed ? next : earlier;
+}
