@@ -1,45 +1,21 @@
 // Runs the server's own watcher, until it has nothing more to do.
 import { pino } from 'pino';
-import { type Clock, sleep } from '../clock.ts';
+import { sleep } from '../clock.ts';
 import { Events } from '../cluster/events.ts';
 import type { Source } from '../cluster/follow.ts';
 import { workloads } from '../cluster/workloads.ts';
 import { SECOND } from '../durations.ts';
 import type { Rules } from '../policy/rules.ts';
 import { Metrics } from '../telemetry/metrics.ts';
-import type { Case } from '../watcher/case.ts';
+import { type Case, standingOf } from '../watcher/case.ts';
 import { Reporter } from '../watcher/reporter.ts';
-import { startWatcher, type Watcher } from '../watcher/watcher.ts';
+import { startWatcher } from '../watcher/watcher.ts';
+import { patience, remaining } from './patience.ts';
 import type { Finding } from './survey.ts';
 
-/** A budget lets the next pod go once the last one's replacement is Ready. This allows three slow probes. */
-const BUDGET_PATIENCE = 30 * SECOND;
-const TRIES = 3;
 const POLL = SECOND / 10;
 
 const errorOf = ({ outcome }: Case): unknown => outcome && 'error' in outcome && outcome.error;
-
-const remaining = (watcher: Watcher): Case[] =>
-  [...watcher.cases()].filter(({ outcome }) => outcome?.result !== 'removed');
-
-/** A pod that is stale again after a recovery is not waited for: its waits grow to an hour. */
-const isWaiting = ({ decision, repeats }: Case): boolean => decision?.action === 'wait' && repeats === 0;
-
-/** Returns a test of whether any pod may yet go. */
-function patience(watcher: Watcher, clock: Clock): () => boolean {
-  let [count, movedAt] = [0, clock.now()];
-  return () => {
-    const left = remaining(watcher);
-    // While an eviction is being tried, its siblings wait for it; that is no progress.
-    const waiting = left.some(isWaiting) && !left.some(({ busy }) => busy);
-    if (waiting || left.length !== count) [count, movedAt] = [left.length, clock.now()];
-    const mayYetGo = (stale: Case): boolean =>
-      stale.outcome?.result === 'budget'
-        ? clock.now() - movedAt < BUDGET_PATIENCE
-        : stale.attempts < TRIES && (isWaiting(stale) || stale.decision?.reason === 'stale');
-    return watcher.mode() === 'enabled' && left.some(mayYetGo);
-  };
-}
 
 /** Resolves to the pods that are still stale. */
 export async function fix(
@@ -74,5 +50,8 @@ export async function fix(
   }
   const error = left.map(errorOf).find(Boolean);
   if (error instanceof Error) throw error;
-  return left.flatMap(({ pod, node, drift, decision }) => (decision ? { pod, node, drift, decision } : []));
+  return left.flatMap((stale) => {
+    const decision = standingOf(stale);
+    return decision ? { ...stale, decision } : [];
+  });
 }

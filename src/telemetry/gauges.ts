@@ -3,6 +3,7 @@ import type { Clock } from '../clock.ts';
 import { SECOND } from '../durations.ts';
 import { HOLD_REASONS, WAIT_REASONS } from '../policy/recovery.ts';
 import { MODES } from '../policy/rules.ts';
+import { standingOf } from '../watcher/case.ts';
 import type { Watcher } from '../watcher/watcher.ts';
 import type { Metrics } from './metrics.ts';
 
@@ -22,7 +23,8 @@ export function gaugeWatcher(metrics: Metrics, watcher: Watcher, leading: () => 
     for (const mode of MODES) metrics.recoveryMode.set({ mode }, Number(mode === watcher.mode()));
     for (const labels of DECISIONS) metrics.stalePods.set(labels, 0);
     // Only the leader counts, so that a sum over replicas is right.
-    for (const { decision } of watcher.inCharge() ? watcher.cases() : []) {
+    for (const stale of watcher.inCharge() ? watcher.cases() : []) {
+      const decision = standingOf(stale);
       if (decision) metrics.stalePods.inc({ action: decision.action, reason: decision.reason });
     }
   });

@@ -23,3 +23,9 @@ export interface Case extends Staleness {
 /** It is on its way out, as opposed to held, refused, failing or caught in a loop. */
 export const isUnderWay = ({ decision, outcome, repeats }: Case): boolean =>
   decision?.action !== 'hold' && !outcome && repeats === 0;
+
+/** What users are shown. A pod that waits for its turn to ask a budget again is still held by that budget. */
+export const standingOf = ({ decision, outcome }: Case): Decision | undefined =>
+  decision?.action === 'wait' && outcome?.result === 'budget'
+    ? { action: 'hold', reason: 'budget' }
+    : decision;

@@ -87,24 +87,16 @@ export class Ledger {
     return Math.max(othersGoFirst ? TURN_POLL : 0, since + ROUND - now);
   }
 
-  /**
-   * Counts a pod as removed before it is, so that attempts that overlap see each other. The undo returns
-   * whether other pods of the workload may have been waiting on it.
-   */
-  record({ pod, drift, serial, since }: Case, newestSerial: number, now: number): () => boolean {
+  /** Counts a pod as removed before it is, so that attempts that overlap see each other. */
+  record({ pod, drift, serial, since }: Case, newestSerial: number, now: number): Undo {
     const { canary, repeats, pace } = this.recordOf(pod);
-    const gates: (Undo | undefined)[] = [
+    const undos = [
       canary.record(pod, since, now),
       this.#rules.pacing === 'workload' ? pace.record(now) : undefined,
-    ];
-    const others = [
       repeats.record(pod.node, serial, { at: now, serial: newestSerial, podIPs: drift.podIPs }),
       pod.first ? this.#firstRemovals.record(now) : undefined,
     ];
-    return () => {
-      for (const undo of [...gates, ...others]) undo?.();
-      return gates.some(Boolean);
-    };
+    return () => undos.forEach((undo) => undo?.());
   }
 
   forgetOld(now: number): void {

@@ -23,9 +23,13 @@ export class Queue<T> {
     this.#start = start;
   }
 
-  /** Retries that wait do not count: budgets can keep them coming for ever. */
   get idle(): boolean {
-    return this.#fresh.size + this.#running === 0;
+    return !this.pressing && this.#retries.size === 0;
+  }
+
+  /** Retries that wait do not count: budgets can keep them coming for ever. */
+  get pressing(): boolean {
+    return this.#fresh.size + this.#running > 0;
   }
 
   add(item: T, isRetry: boolean): void {

@@ -4,6 +4,7 @@ import { decide, type Progress, removalFor, stalenessOf } from '../policy/recove
 import { isOwnedBy, type PodView, workloadOf } from '../policy/views.ts';
 import type { Case } from './case.ts';
 import { FORGET_EVERY, Ledger } from './ledger.ts';
+import { Lines } from './lines.ts';
 import { Queue } from './queue.ts';
 import { confirmAndRemove, type RemovalParts } from './removal.ts';
 import type { Store } from './store.ts';
@@ -20,14 +21,15 @@ export class Recoveries {
   readonly #parts: RecoveryParts;
   readonly #ledger: Ledger;
   readonly #queue: Queue<Case>;
+  /** By workload: settled pods that wait for a canary or for their turn. */
+  readonly #lines: Lines<Case>;
 
   constructor(parts: RecoveryParts) {
     const { clock, rules, isOwn } = parts;
     this.#parts = parts;
     this.#ledger = new Ledger(rules, isOwn);
-    this.#queue = new Queue(clock, rules.maxDeletesPerSecond, (stale) =>
-      this.#examine(stale) ? this.#attempt(stale) : undefined,
-    );
+    this.#queue = new Queue(clock, rules.maxDeletesPerSecond, (stale) => this.#start(stale));
+    this.#lines = new Lines(clock, (stale) => this.#enqueue(stale));
     const forgetOld = (): void => {
       this.#ledger.forgetOld(clock.now());
       clock.after(FORGET_EVERY, forgetOld);
@@ -37,6 +39,10 @@ export class Recoveries {
 
   get idle(): boolean {
     return this.#queue.idle;
+  }
+
+  get pressing(): boolean {
+    return this.#queue.pressing;
   }
 
   podCreated(pod: PodView): void {
@@ -67,13 +73,25 @@ export class Recoveries {
   }
 
   review(cases: Iterable<Case> = this.cases.values()): void {
-    for (const stale of cases) if (this.#examine(stale)) this.#queue.add(stale, stale.attempts > 0);
+    for (const stale of cases) if (this.#examine(stale)) this.#enqueue(stale);
+  }
+
+  #enqueue(stale: Case): void {
+    this.#queue.add(stale, stale.attempts > 0);
+  }
+
+  #start(stale: Case): Promise<void> | undefined {
+    const attempt = this.#examine(stale) ? this.#attempt(stale) : undefined;
+    if (!this.#lines.has(workloadOf(stale.pod), stale)) this.#lines.callNext(workloadOf(stale.pod));
+    return attempt;
   }
 
   #close(stale: Case): void {
     stale.cancelTimer?.();
     this.cases.delete(stale.pod.uid);
     this.#queue.delete(stale);
+    this.#lines.leave(workloadOf(stale.pod), stale);
+    this.#lines.callNext(workloadOf(stale.pod));
     this.#ledger.strike(stale, this.#parts.clock.now());
   }
 
@@ -91,13 +109,16 @@ export class Recoveries {
     Object.assign(stale, { decision, repeats: progress.repeats, futile: progress.futile });
     this.#ledger.enter(stale, mode() === 'enabled');
     stale.cancelTimer?.();
+    this.#lines.leave(workloadOf(stale.pod), stale);
     if (!inCharge()) return false;
 
     reporter.decided(stale, decision, mode());
     const wanted = mode() === 'enabled' && removalFor(decision) !== undefined;
     const pause = decision.action === 'wait' ? decision.ms : wanted ? stale.retryAt - now : 0;
     if (pause <= 0) return wanted;
-    stale.cancelTimer = clock.after(pause, () => this.review([stale]));
+    if (decision.action === 'wait' && decision.reason !== 'settling')
+      this.#lines.join(workloadOf(stale.pod), stale, pause);
+    else stale.cancelTimer = clock.after(pause, () => this.review([stale]));
     return false;
   }
 
@@ -111,10 +132,12 @@ export class Recoveries {
     Object.assign(stale, { outcome, busy: false, retryAt: clock.now() + backoff(++stale.attempts) });
     if ('error' in outcome) reporter.failed(stale, outcome.error);
 
-    const freed = outcome.result !== 'removed' && outcome.result !== 'unknown' && undo();
+    const tookNothing = outcome.result !== 'removed' && outcome.result !== 'unknown';
+    if (tookNothing) undo();
     const workload = this.#ledger.recordOf(stale.pod);
-    const widened = allowance !== undefined && allowance > workload.pace.limit;
     workload.pace.limit = allowance ?? workload.pace.limit;
-    this.review(freed || widened ? workload.cases : [stale]);
+    // A pod that went by other means meanwhile was taken for the canary, and others may be held for it.
+    this.review(tookNothing && !this.#isOpen(stale) ? workload.cases : [stale]);
+    this.#lines.callNext(workloadOf(stale.pod));
   }
 }

@@ -53,7 +53,11 @@ export function startWatcher(parts: WatcherParts): Watcher {
     nodeGone: (node) => reporter.nodeGone(node),
   });
   const recoveries: Recoveries = new Recoveries({ ...parts, store, inCharge, mode: () => mode });
-  const backfill: Backfill = new Backfill({ ...parts, store, mayRun: () => inCharge() && recoveries.idle });
+  const backfill: Backfill = new Backfill({
+    ...parts,
+    store,
+    mayRun: () => inCharge() && !recoveries.pressing,
+  });
 
   function listed(resource: string): void {
     if (!unlisted.delete(resource) || unlisted.size > 0) return;

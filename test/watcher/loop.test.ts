@@ -1,4 +1,6 @@
 import t from 'tap';
+import { patience } from '../../src/check/patience.ts';
+import { standingOf } from '../../src/watcher/case.ts';
 import { World } from './world.ts';
 
 /** One pod of each workload on each node. */
@@ -149,6 +151,39 @@ t.test('pods that a budget holds do not use up the rate of others', async (t) =>
   world.addPod('agent', 'n0', { wrongIP: '10.9.9.9' });
   await world.run(1.5);
   t.equal(timesOf(world, 'agent').length, 1);
+});
+
+t.test('work grows in step with the pods, whatever they wait for', async (t) => {
+  const NODES = 200;
+  for (const [name, flags, arrange, seconds, removed] of [
+    ['nothing', {}, () => {}, 60, 2 * NODES],
+    ['a budget', {}, (world) => world.guarded.add('agent'), 60, NODES],
+    ['calls that fail', {}, (world) => world.failing.add('remove'), 60, 0],
+    ['their pace', { pacing: 'workload' }, (world) => (world.allowance = 4), 600, 2 * NODES],
+    ['pods that go first', { first: ['app=agent'], maxDeletesPerSecond: 2 }, () => {}, 300, 2 * NODES],
+  ]) {
+    const world = await worldOf(NODES, { agent: {}, logs: {} }, flags);
+    arrange(world);
+    world.readdressAll();
+    await world.run(seconds);
+    const perPod = Math.round(world.looks / (2 * NODES));
+    t.equal(world.removals.length, removed, name);
+    t.ok(perPod <= 30, `${name}: ${perPod} decisions a pod`);
+  }
+});
+
+t.test('check --fix gives up on a budget, however many pods it holds', async (t) => {
+  for (const nodes of [3, 80, 250]) {
+    const world = await worldOf(nodes, { storage: {} }, { settle: 0, maxDeletesPerSecond: 20 });
+    world.guarded.add('storage');
+    world.readdressAll();
+    const anyMayGo = patience(world.watcher, { now: () => world.timers.now });
+    do await world.run(0.1);
+    while (anyMayGo() && world.timers.now < 300_000);
+    t.ok(world.timers.now > 30_000 && world.timers.now < 45_000, `${nodes} pods: ${world.timers.now} ms`);
+    const reasons = new Set([...world.watcher.cases()].map((stale) => standingOf(stale).reason));
+    t.same([...reasons], ['budget']);
+  }
 });
 
 t.test('its own pod goes last, and no sooner than 30 s', async (t) => {
