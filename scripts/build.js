@@ -1,16 +1,14 @@
 // Bundles the command into one file: loading the libraries module by module costs 50 MB more memory.
 import { build } from 'esbuild';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 
-/** The Kubernetes client does not say that its 800 generated models can be dropped where unused. */
-const dropUnusedModels = {
-  name: 'drop-unused-models',
-  setup: ({ onResolve }) =>
-    onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
-      const file = join(resolveDir, path);
-      return file.includes(join('client-node', 'dist', 'gen')) ? { path: file, sideEffects: false } : null;
-    }),
+/** The Kubernetes client's index of generated code would bring in 800 classes, of which KubeConfig needs these. */
+const withoutGeneratedModels = {
+  name: 'without-generated-models',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /client-node.dist.gen.index\.js$/ }, () => ({
+      contents: "export * from './configuration.js'; export * from './servers.js';",
+    })),
 };
 
 const { metafile } = await build({
@@ -28,7 +26,7 @@ const { metafile } = await build({
   alias: { 'whatwg-url': 'node:url' },
   // Fastify loads these only for schemas and for `inject`. See src/schemaless.ts.
   external: ['@fastify/ajv-compiler', '@fastify/fast-json-stringify-compiler', 'light-my-request'],
-  plugins: [dropUnusedModels],
+  plugins: [withoutGeneratedModels],
   metafile: true,
 });
 

@@ -7,6 +7,7 @@ import { Api } from './cluster/api.ts';
 import { hasCode, ignoring } from './cluster/errors.ts';
 import { findServer, findWebhook, probeWebhook } from './cluster/install.ts';
 import { fromFiles, fromPod, kubectlFiles, type Target } from './cluster/kubeconfig.ts';
+import { QUICK_PAGING } from './cluster/paging.ts';
 import { workloads } from './cluster/workloads.ts';
 import type { CheckFlags } from './flags.ts';
 import { NAME } from './names.ts';
@@ -22,7 +23,7 @@ function targetOf({ kubeconfig, context }: CheckFlags): Target {
 /** Resolves to the exit code. `isSet` tells a flag that the user gave from a default. */
 export async function check(flags: CheckFlags, isSet: (name: string) => boolean): Promise<number> {
   const api = new Api(targetOf(flags));
-  const source = { api, clock };
+  const source = { api, clock, paging: QUICK_PAGING };
   await api.signIn();
   const webhook = await findWebhook(api);
   const namespace = flags.namespace ?? webhook?.namespace ?? NAME;

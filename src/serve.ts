@@ -12,6 +12,7 @@ import { Events } from './cluster/events.ts';
 import type { Source } from './cluster/follow.ts';
 import { fromFiles, fromPod, type Target } from './cluster/kubeconfig.ts';
 import { Lease } from './cluster/lease.ts';
+import { gentlePaging } from './cluster/paging.ts';
 import { leaseRef } from './cluster/refs.ts';
 import { trustStore } from './cluster/trust.ts';
 import { workloads } from './cluster/workloads.ts';
@@ -81,6 +82,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const source: Source = {
     api,
     clock,
+    paging: gentlePaging(clock),
     onAlive: gaugeWatches(metrics, clock),
     onFailure: (error) => log.warn(causeOf(error)),
   };

@@ -5,9 +5,8 @@ import { type Clock, sleep } from '../clock.ts';
 import { backoff, SECOND } from '../durations.ts';
 import type { Api, Ref } from './api.ts';
 import { ApiError, hasCode } from './errors.ts';
+import type { Paging } from './paging.ts';
 
-/** Small enough that parsing a page neither holds up a review nor leaves much garbage. */
-const PAGE_SIZE = 50;
 /** The server ends each watch after this long, so one that overruns is on a dead connection. */
 const WATCH_SECONDS = 30;
 const WATCH_DEADLINE = (WATCH_SECONDS + 10) * SECOND;
@@ -36,6 +35,7 @@ export interface Sink<T> {
 export interface Source {
   api: Api;
   clock: Clock;
+  paging: Paging;
   onAlive?(resource: string): void;
   onFailure?(error: unknown): void;
 }
@@ -47,11 +47,11 @@ interface Page<T> {
 
 /** Returns the version to watch from. */
 export async function list<T extends KubernetesObject>(
-  { api, clock }: Source,
+  { api, clock, paging }: Source,
   collection: Collection,
   put: (object: T) => void,
 ): Promise<string> {
-  const query = { fieldSelector: collection.fieldSelector ?? '', limit: String(PAGE_SIZE), continue: '' };
+  const query = { fieldSelector: collection.fieldSelector ?? '', limit: String(paging.size), continue: '' };
   for (let throttled = 0; ;) {
     try {
       const page = await api.call<Page<T>>('list', collection, { query, deadline: 30 * SECOND });
@@ -59,6 +59,7 @@ export async function list<T extends KubernetesObject>(
       query.continue = page.metadata.continue ?? '';
       if (!query.continue) return page.metadata.resourceVersion;
       throttled = 0;
+      await paging.turn();
     } catch (error) {
       if (!hasCode(error, 429) || ++throttled === THROTTLED_TRIES) throw error;
       await sleep(clock, error.retryAfter || SECOND);

@@ -102,7 +102,7 @@ function hasAnyLabel(wanted: readonly string[], labels: Record<string, string> =
 }
 
 /** May return an equal value in place of the one that it is given, to save memory. */
-export type Share = <T extends object>(value: T) => T;
+export type Share = <T extends object | string>(value: T) => T;
 
 export function podView(
   { metadata = {}, spec, status = {} }: V1Pod,
@@ -116,11 +116,11 @@ export function podView(
   const mirrorHash = metadata.annotations?.['kubernetes.io/config.mirror'];
   return {
     uid,
-    namespace: metadata.namespace ?? '',
+    namespace: share(metadata.namespace ?? ''),
     name: metadata.name ?? '',
     resourceVersion: metadata.resourceVersion ?? '',
     createdAt: createdAt(metadata),
-    node: spec?.nodeName ?? '',
+    node: share(spec?.nodeName ?? ''),
     ips,
     runs: runsOf(status, ips),
     podCIDRs: '',

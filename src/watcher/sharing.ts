@@ -3,13 +3,13 @@ import { isDeepStrictEqual } from 'node:util';
 import QuickLRU from 'quick-lru';
 import type { Share } from '../policy/views.ts';
 
-/** The addresses of the largest cluster's nodes, and room for its workloads. */
-const VALUES_SHARED = 6000;
+/** The names and addresses of the largest cluster's nodes, and room for its workloads. */
+const VALUES_SHARED = 12_000;
 
 /** Returns a function that gives the same copy for equal values, such as the controller of a workload's pods. */
 export function sharing(): Share {
-  const copies = new QuickLRU<string, object>({ maxSize: VALUES_SHARED });
-  return <T extends object>(value: T): T => {
+  const copies = new QuickLRU<string, unknown>({ maxSize: VALUES_SHARED });
+  return <T>(value: T): T => {
     const key = JSON.stringify(value);
     if (!copies.has(key)) copies.set(key, value);
     return copies.get(key) as T;

@@ -5,12 +5,14 @@ import { systemClock } from '../../src/clock.ts';
 import { Api } from '../../src/cluster/api.ts';
 import { follow } from '../../src/cluster/follow.ts';
 import { fromFiles } from '../../src/cluster/kubeconfig.ts';
+import { QUICK_PAGING } from '../../src/cluster/paging.ts';
 import { pathOf, ref } from './client.ts';
 import { containerStatus, ipStatus, node, nodeAddresses, readyStatus } from './objects.ts';
 
 /** For the product's endless loops, which must not keep a test's process alive. */
 export const sourceFor = (kubeconfig) => ({
   api: new Api(fromFiles([kubeconfig], undefined)),
+  paging: QUICK_PAGING,
   clock: {
     ...systemClock,
     after(ms, call) {

@@ -24,7 +24,7 @@ const ipOf = ({ index, lease }) => `10.${lease}.${index >> 8}.${index & 255}`;
 export async function fillCluster(plane, nodeCount) {
   const nodes = range(nodeCount).map((index) => ({
     index,
-    name: `node-${index}`,
+    name: `worker-${index}.eu-west-1.compute.internal`,
     lease: 0,
     pods: new Set(),
   }));

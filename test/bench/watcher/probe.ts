@@ -7,9 +7,10 @@ import { between } from './audit.ts';
 export const PROBES_PER_SECOND = 50;
 
 /** In a process of its own, so that the time this one spends on the cluster is not counted as hostdrift's. */
-export async function startProber(review) {
+export async function startProber(plane, review) {
   const script = fileURLToPath(new URL('prober.js', import.meta.url));
-  const child = start(process.execPath, [script, review, PROBES_PER_SECOND], {
+  const warmUp = JSON.stringify({ url: `${plane.url}/livez`, ca: plane.ca });
+  const child = start(process.execPath, [script, review, PROBES_PER_SECOND, warmUp], {
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
   });
   await once(child, 'message');

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 
-const [review, perSecond] = process.argv.slice(2);
+const [review, perSecond, warmUp] = process.argv.slice(2);
 const body = readFileSync(review);
 const agent = new Agent({ keepAlive: true });
 const headers = { 'content-type': 'application/json' };
@@ -26,4 +26,6 @@ process.on('message', async (target) => {
   clearInterval(timer);
   process.send(await Promise.all(samples.splice(0)));
 });
+// The API server's own client would not be cold either.
+for (let n = 0; n < 5; n++) await probe(JSON.parse(warmUp));
 process.send('ready');

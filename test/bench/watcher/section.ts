@@ -38,7 +38,7 @@ async function measure(nodeCount, soakMinutes, stormMinutes) {
 
   phase('first install');
   await install(plane);
-  const prober = await startProber(review);
+  const prober = await startProber(plane, review);
   const { server, replacements, result: start } = await startUp({ plane, fleet, prober }, stalePods);
   const rig = { plane, fleet, prober, server, replacements };
   result.start = start;
