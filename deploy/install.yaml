@@ -31,7 +31,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete, patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
+  - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

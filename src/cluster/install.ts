@@ -9,7 +9,7 @@ import { LABEL, NAME } from '../names.ts';
 import type { Api } from './api.ts';
 import { ApiError, ignoring } from './errors.ts';
 import { read } from './objects.ts';
-import { appsRef, webhooksRef } from './refs.ts';
+import { deploymentRef, webhooksRef } from './refs.ts';
 
 export interface Webhook {
   namespace: string | undefined;
@@ -32,7 +32,7 @@ export async function findWebhook(api: Api): Promise<Webhook | undefined> {
 
 /** Rejects with 403 where it cannot be known whether there is one. */
 export async function findServer(api: Api, namespace: string): Promise<V1Container | undefined> {
-  const found = await read<V1Deployment>(api, appsRef('deployments', namespace, NAME));
+  const found = await read<V1Deployment>(api, deploymentRef(namespace));
   return found?.spec?.template.spec?.containers.find(({ name }) => name === NAME);
 }
 

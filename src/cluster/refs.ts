@@ -1,5 +1,6 @@
 // Every object that hostdrift touches, to be read beside deploy/chart/templates/rbac.yaml.
 import { CA_SECRET, NAME } from '../names.ts';
+import type { Controller } from '../policy/views.ts';
 import type { Ref } from './api.ts';
 import type { Collection } from './follow.ts';
 
@@ -12,9 +13,17 @@ export const podRef = ({ namespace, name }: { namespace: string; name: string })
   name,
 });
 
-export const appsRef = (resource: string, namespace: string, name: string): Ref => ({
+export const deploymentRef = (namespace: string): Ref => ({
   group: 'apps/v1',
-  resource,
+  resource: 'deployments',
+  namespace,
+  name: NAME,
+});
+
+/** For the built-in kinds that replace pods. */
+export const controllerRef = (namespace: string, { apiVersion, kind, name }: Controller): Ref => ({
+  group: apiVersion === 'v1' ? undefined : apiVersion,
+  resource: `${kind.toLowerCase()}s`,
   namespace,
   name,
 });

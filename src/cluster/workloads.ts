@@ -4,14 +4,17 @@ import { LABEL } from '../names.ts';
 import { allowance } from '../policy/pacing.ts';
 import type { Removal } from '../policy/recovery.ts';
 import { type SwitchData, switchDataOf } from '../policy/rules.ts';
-import { isOwnedBy, type PodView } from '../policy/views.ts';
+import type { ControllerObject } from '../policy/shortage.ts';
+import { isOwnedBy, type PodView, REPLACING_KINDS } from '../policy/views.ts';
 import { ApiError, hasCode, ignoring } from './errors.ts';
 import { follow, list, only, type Sink, type Source } from './follow.ts';
 import { read } from './objects.ts';
-import { appsRef, budgetsRef, HOST_NETWORK_PODS, NODES, podRef, switchRef } from './refs.ts';
+import { budgetsRef, controllerRef, HOST_NETWORK_PODS, NODES, podRef, switchRef } from './refs.ts';
 
 export type Outcome =
   | { result: 'removed' | 'skipped' }
+  /** It was not made the canary, as its controller lacks a pod already. */
+  | { result: 'short' }
   | { result: 'budget'; detail: string }
   /** `unknown`: it failed in a way that leaves open whether the pod goes. */
   | { result: 'failed' | 'unknown'; error: unknown };
@@ -27,6 +30,8 @@ export interface Cluster {
   readPod(pod: PodView): Promise<V1Pod | undefined>;
   readNode(name: string): Promise<V1Node | undefined>;
   readSwitch(): Promise<SwitchData>;
+  /** Nothing for a custom kind, or where it may not be read. */
+  readController(pod: PodView): Promise<ControllerObject | undefined>;
   readAllowance(pod: PodView, labels: Record<string, string>): Promise<number>;
   remove(pod: PodView, how: Removal): Promise<Outcome>;
   /** Resolves to false where the pod has changed or gone since it was seen. */
@@ -46,6 +51,12 @@ function outcomeOf(error: unknown, how: Removal): Outcome {
 
 export function workloads(source: Source, ownNamespace: string): Cluster {
   const { api } = source;
+
+  async function readController(pod: PodView): Promise<ControllerObject | undefined> {
+    if (!pod.controller || !isOwnedBy(pod, ...REPLACING_KINDS)) return undefined;
+    return read<ControllerObject>(api, controllerRef(pod.namespace, pod.controller)).catch(ignoring(403));
+  }
+
   return {
     follow(sinks) {
       void follow(source, NODES, sinks.nodes);
@@ -55,15 +66,13 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
     readPod: (pod) => read(api, podRef(pod)),
     readNode: (name) => read(api, { ...NODES, name }),
     readSwitch: async () => switchDataOf(await read<V1ConfigMap>(api, switchRef(ownNamespace))),
+    readController,
 
     async readAllowance(pod, labels) {
-      const { namespace, controller } = pod;
       const budgets: V1PodDisruptionBudget[] = [];
       const [daemonSet] = await Promise.all([
-        controller && isOwnedBy(pod, 'DaemonSet')
-          ? read<V1DaemonSet>(api, appsRef('daemonsets', namespace, controller.name))
-          : undefined,
-        list<V1PodDisruptionBudget>(source, budgetsRef(namespace), (budget) => budgets.push(budget)),
+        isOwnedBy(pod, 'DaemonSet') ? (readController(pod) as Promise<V1DaemonSet | undefined>) : undefined,
+        list<V1PodDisruptionBudget>(source, budgetsRef(pod.namespace), (budget) => budgets.push(budget)),
       ]);
       return allowance(labels, daemonSet, budgets);
     },

@@ -22,15 +22,16 @@ const blocksReplacementOf = (canary: PodView, pod: PodView): boolean =>
 export class Canary {
   readonly #taken: { pod: PodView; at: number; goneAt?: number }[] = [];
   #createdAt = -Infinity;
+  #short = false;
 
   /** A new pod says nothing about a drift that came after it: that may have cut a webhook off. */
-  #isProven(staleSince: number, now: number): boolean {
+  isProven(staleSince: number, now: number): boolean {
     return staleSince < this.#createdAt && now - this.#createdAt < PROOF_LASTS;
   }
 
   /** As `Progress.canaryWait`. */
   wait(pod: PodView, staleSince: number, now: number): number {
-    if (this.#isProven(staleSince, now)) return 0;
+    if (this.isProven(staleSince, now)) return 0;
     const awaited = this.#taken.filter((canary) => !blocksReplacementOf(canary.pod, pod));
     const goneAt = awaited.find((canary) => canary.goneAt !== undefined)?.goneAt;
     if (goneAt !== undefined) {
@@ -43,13 +44,19 @@ export class Canary {
   /** Returns nothing where the pod goes as one of the rest, or is a canary already. */
   record(pod: PodView, staleSince: number, now: number): Undo | undefined {
     const needless =
-      this.#isProven(staleSince, now) || this.#taken.some((canary) => canary.pod.uid === pod.uid);
+      this.isProven(staleSince, now) || this.#taken.some((canary) => canary.pod.uid === pod.uid);
     return needless ? undefined : addUndoably(this.#taken, { pod, at: now });
+  }
+
+  /** The controller lacks a pod already, so its next new one proves as much as a canary's replacement. */
+  foundShort(): void {
+    this.#short = true;
   }
 
   /** Returns whether this may end a wait. */
   podCreated(now: number): boolean {
-    const awaited = this.#taken.splice(0).length > 0;
+    const awaited = this.#taken.splice(0).length > 0 || this.#short;
+    this.#short = false;
     // Any other pod may be an old one that a list has only now brought in.
     if (awaited || now - this.#createdAt < PROOF_LASTS) this.#createdAt = now;
     return awaited;

@@ -12,7 +12,7 @@ export const HOLD_ADVICE: Record<HoldReason, string> = {
   'local-data': `Deleting it erases its emptyDir. Save that data and delete it, ${ALWAYS}.`,
   'serves-mounts': `Restarting a CSI node plugin can break live mounts. Drain the node and delete it, ${ALWAYS}.`,
   'no-replacement':
-    'Its controller has not replaced the pod that went first. Look for FailedCreate Events on the controller; recovery resumes with its next new pod.',
+    'Its controller has not replaced a pod that is gone. Look for FailedCreate Events on the controller; recovery resumes with its next new pod.',
   budget:
     'A PodDisruptionBudget refuses the eviction, and hostdrift keeps asking. Relax the budget, or delete the pod when that is safe.',
 };

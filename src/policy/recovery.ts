@@ -2,7 +2,7 @@
 import { HOUR, SECOND } from '../durations.ts';
 import { type Drift, driftOf } from './drift.ts';
 import type { Rules } from './rules.ts';
-import { isOwnedBy, type NodeView, type PodView } from './views.ts';
+import { isOwnedBy, type NodeView, type PodView, REPLACING_KINDS } from './views.ts';
 
 export const HOLD_REASONS = [
   'static-pod',
@@ -54,8 +54,7 @@ const OWN_POD_WAIT = 30 * SECOND;
 const isStateful = (pod: PodView): boolean => isOwnedBy(pod, 'StatefulSet');
 
 function wouldReturn(pod: PodView, node: NodeView): boolean {
-  if (!isOwnedBy(pod, 'DaemonSet'))
-    return isOwnedBy(pod, 'ReplicaSet', 'StatefulSet', 'ReplicationController');
+  if (!isOwnedBy(pod, 'DaemonSet')) return isOwnedBy(pod, ...REPLACING_KINDS);
   // A DaemonSet leaves its pod on a node that has been tainted since, but puts no new one there.
   const isTolerated = (taint: string): boolean =>
     pod.tolerates.some((entry) => ['', taint, taint.split('=')[0]].includes(entry));

@@ -153,3 +153,5 @@ const BUILT_IN_VERSIONS = ['apps/v1', 'v1'];
 /** Custom controllers reuse the built-in kinds' names, and do not behave like them. */
 export const isOwnedBy = ({ controller }: PodView, ...kinds: string[]): boolean =>
   !!controller && kinds.includes(controller.kind) && BUILT_IN_VERSIONS.includes(controller.apiVersion);
+
+export const REPLACING_KINDS = ['DaemonSet', 'ReplicaSet', 'StatefulSet', 'ReplicationController'];

@@ -2,7 +2,7 @@
 import { backoff } from '../durations.ts';
 import { decide, type Progress, removalFor, stalenessOf } from '../policy/recovery.ts';
 import { isOwnedBy, type PodView, workloadOf } from '../policy/views.ts';
-import type { Case } from './case.ts';
+import { type Case, standingOf } from './case.ts';
 import { FORGET_EVERY, Ledger } from './ledger.ts';
 import { Lines } from './lines.ts';
 import { Queue } from './queue.ts';
@@ -112,7 +112,7 @@ export class Recoveries {
     this.#lines.leave(workloadOf(stale.pod), stale);
     if (!inCharge()) return false;
 
-    reporter.decided(stale, decision, mode());
+    reporter.decided(stale, standingOf(stale) ?? decision, mode());
     const wanted = mode() === 'enabled' && removalFor(decision) !== undefined;
     const pause = decision.action === 'wait' ? decision.ms : wanted ? stale.retryAt - now : 0;
     if (pause <= 0) return wanted;
@@ -124,17 +124,19 @@ export class Recoveries {
 
   async #attempt(stale: Case): Promise<void> {
     const { clock, store, reporter, inCharge } = this.#parts;
+    const workload = this.#ledger.recordOf(stale.pod);
+    const asCanary = !workload.canary.isProven(stale.since, clock.now());
     const undo = this.#ledger.record(stale, store.newestSerial, clock.now());
     stale.busy = true;
     const progress = (): Progress | undefined =>
       inCharge() && this.#isOpen(stale) ? this.#ledger.progressOf(stale, clock.now()) : undefined;
-    const { outcome, allowance } = await confirmAndRemove(this.#parts, stale, progress);
+    const { outcome, allowance } = await confirmAndRemove(this.#parts, stale, asCanary, progress);
     Object.assign(stale, { outcome, busy: false, retryAt: clock.now() + backoff(++stale.attempts) });
     if ('error' in outcome) reporter.failed(stale, outcome.error);
 
     const tookNothing = outcome.result !== 'removed' && outcome.result !== 'unknown';
     if (tookNothing) undo();
-    const workload = this.#ledger.recordOf(stale.pod);
+    if (outcome.result === 'short') workload.canary.foundShort();
     workload.pace.limit = allowance ?? workload.pace.limit;
     // A pod that went by other means meanwhile was taken for the canary, and others may be held for it.
     this.review(tookNothing && !this.#isOpen(stale) ? workload.cases : [stale]);

@@ -4,6 +4,7 @@ import type { Cluster, Outcome } from '../cluster/workloads.ts';
 import { remembering } from '../policy/drift.ts';
 import { decide, type Progress, removalFor, stalenessOf } from '../policy/recovery.ts';
 import { type Mode, modeOf, type Rules } from '../policy/rules.ts';
+import { isShort } from '../policy/shortage.ts';
 import { nodeView, podView } from '../policy/views.ts';
 import type { Case } from './case.ts';
 import type { Reporter } from './reporter.ts';
@@ -31,13 +32,15 @@ const SKIPPED: Attempt = { outcome: { result: 'skipped' } };
 export async function confirmAndRemove(
   { cluster, clock, rules, reporter, mode }: RemovalParts,
   stale: Case,
+  asCanary: boolean,
   progress: () => Progress | undefined,
 ): Promise<Attempt> {
   try {
-    const [podNow, nodeNow, switchNow] = await Promise.all([
+    const [podNow, nodeNow, switchNow, controller] = await Promise.all([
       cluster.readPod(stale.pod),
       cluster.readNode(stale.pod.node),
       cluster.readSwitch(),
+      asCanary ? cluster.readController(stale.pod) : undefined,
     ]);
     if (podNow?.metadata?.uid !== stale.pod.uid || !nodeNow) return SKIPPED;
     const node = nodeView(nodeNow);
@@ -45,6 +48,7 @@ export async function confirmAndRemove(
     const progressNow = progress();
     const how = fresh && progressNow && removalFor(decide(fresh, rules, progressNow));
     if (!how || modeOf(mode(), switchNow) !== 'enabled') return SKIPPED;
+    if (controller && isShort(controller)) return { outcome: { result: 'short' } };
 
     const outcome = await cluster.remove(fresh.pod, how);
     if (outcome.result !== 'removed') return { outcome };

@@ -38,6 +38,17 @@ async function failClosed(namespace, operation, objectSelector) {
   });
 }
 
+async function refuseNewPods(namespace) {
+  const policy = await failClosed(namespace, 'CREATE');
+  await until('the webhook to refuse', () =>
+    api.create(pod(namespace, 'probe'), '?dryRun=All').then(
+      () => false,
+      () => true,
+    ),
+  );
+  return policy;
+}
+
 t.test('side by side', async (t) => {
   t.jobs = 20;
 
@@ -176,13 +187,7 @@ t.test('side by side', async (t) => {
   t.test('while a fail-closed webhook refuses new pods, one pod goes and three are held', async (t) => {
     const { deploy, readdress, healthy, events, pods, namespace } = await site('refused', 4);
     await deploy('DaemonSet', 'agent');
-    const policy = await failClosed(namespace, 'CREATE');
-    await until('the webhook to refuse', () =>
-      api.create(pod(namespace, 'probe'), '?dryRun=All').then(
-        () => false,
-        () => true,
-      ),
-    );
+    const policy = await refuseNewPods(namespace);
     await readdress();
     await until(
       'three holds',
@@ -195,6 +200,25 @@ t.test('side by side', async (t) => {
     await healthy(4);
     t.equal(removalsIn(plane, namespace).length, 4);
   });
+
+  for (const kind of ['DaemonSet', 'ReplicaSet', 'StatefulSet', 'ReplicationController']) {
+    t.test(`a ${kind} that cannot replace a pod which went earlier loses no other`, async (t) => {
+      const { deploy, readdress, healthy, event, events, namespace } = await site(
+        `short-${kind.toLowerCase()}`,
+        2,
+      );
+      const [, earlier] = await deploy(kind, 'agent', kind === 'DaemonSet' ? {} : { replicas: 2 });
+      const policy = await refuseNewPods(namespace);
+      await api.remove(earlier);
+      await until('the controller to fail', async () => (await events('FailedCreate')).length > 0);
+      await readdress();
+      await event('StalePodHeld', /no-replacement/);
+      t.same(removalsIn(plane, namespace), []);
+      await api.remove(policy);
+      await healthy(2);
+      t.equal(removalsIn(plane, namespace).length, 1);
+    });
+  }
 
   t.test('a pod that cannot be deleted delays no other', async (t) => {
     const { deploy, readdress, healthy, event, namespace } = await site('stuck', 3);

@@ -29,10 +29,11 @@ export const pod = (namespace, name, spec, metadata) => ({
 /** A DaemonSet, Deployment, ReplicaSet or StatefulSet whose pods have the label `app: <name>`. */
 export function workload(kind, namespace, name, { pods, annotations, labels, ...spec } = {}) {
   const template = { metadata: { labels: { app: name, ...labels }, annotations }, spec: podSpec(pods) };
+  const selector = kind === 'ReplicationController' ? { app: name } : { matchLabels: { app: name } };
   return {
     kind,
     metadata: { namespace, name },
-    spec: { selector: { matchLabels: { app: name } }, template, ...spec },
+    spec: { selector, template, ...spec },
   };
 }
 

@@ -73,6 +73,26 @@ t.test('the canary holds across nodes that change one by one', async (t) => {
   t.equal(messages(world, 'StalePodHeld').length, 3, 'each held pod has one Event');
 });
 
+t.test('a restart costs no second pod while the first is not replaced', async (t) => {
+  const world = await worldOf(4, { agent: notReady });
+  world.replacing = false;
+  world.readdressAll();
+  for (let restarts = 0; restarts < 3; restarts++) {
+    await world.run(60);
+    world.events.length = 0;
+    await world.start().run(14);
+    t.same(messages(world, 'StalePodHeld'), [], 'a short lack is no cause for a Warning');
+  }
+  await world.run(600);
+  t.equal(world.removals.length, 1);
+  t.match(messages(world, 'StalePodHeld'), { length: 3, 0: /no-replacement/ });
+  t.notOk(patience(world.watcher, { now: () => world.timers.now })(), 'check --fix would give up');
+  world.replacing = true;
+  world.replace();
+  await world.run(11);
+  t.equal(world.removals.length, 4);
+});
+
 t.test("an earlier drift's replacement proves nothing about a later one", async (t) => {
   const world = await worldOf(4, { agent: notReady });
   world.setNode('n0', '10.0.1.0');

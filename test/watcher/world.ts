@@ -166,6 +166,15 @@ export class World {
       ),
       readNode: call('readNode', (name) => this.nodes.get(name)),
       readSwitch: call('readSwitch', () => this.switch),
+      readController: call('readController', ({ controller }) => {
+        const lacking = this.#unreplaced.filter(
+          ([owner, node]) => owner === controller?.name && this.nodes.has(node),
+        );
+        return {
+          kind: 'DaemonSet',
+          status: { currentNumberScheduled: 0, desiredNumberScheduled: lacking.length },
+        };
+      }),
       readAllowance: call('readAllowance', () => this.allowance),
       label: call('label', ({ uid }) => {
         if (!this.pods.has(uid)) return false;
