@@ -52,12 +52,19 @@ export async function list<T extends KubernetesObject>(
   put: (object: T) => void,
 ): Promise<string> {
   const query = { fieldSelector: collection.fieldSelector ?? '', limit: String(paging.size), continue: '' };
+
+  // A function of its own, or each page would stay in memory while the next one is read.
+  async function readPage(): Promise<Page<T>['metadata']> {
+    const { items, metadata } = await api.call<Page<T>>('list', collection, { query, deadline: 30 * SECOND });
+    for (const object of items) put(object);
+    return metadata;
+  }
+
   for (let throttled = 0; ;) {
     try {
-      const page = await api.call<Page<T>>('list', collection, { query, deadline: 30 * SECOND });
-      for (const object of page.items) put(object);
-      query.continue = page.metadata.continue ?? '';
-      if (!query.continue) return page.metadata.resourceVersion;
+      const page = await readPage();
+      if (!page.continue) return page.resourceVersion;
+      query.continue = page.continue;
       throttled = 0;
       await paging.turn();
     } catch (error) {
