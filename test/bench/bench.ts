@@ -14,6 +14,7 @@ const OPTIONS = {
   rounds: { type: 'string', default: '5' },
   'round-seconds': { type: 'string', default: '3' },
   nodes: { type: 'string', default: '500,5000' },
+  'other-pods': { type: 'string', default: '0' },
   'soak-minutes': { type: 'string', default: '10' },
   'storm-minutes': { type: 'string', default: '3' },
 };
@@ -38,6 +39,7 @@ function readArguments() {
       .split(',')
       .map((text) => Math.round(atLeast(100, 'nodes', text)))
       .sort((a, b) => a - b),
+    otherPods: Math.round(atLeast(0, 'other-pods')),
     soakMinutes: atLeast(0.5, 'soak-minutes'),
     stormMinutes: atLeast(0.25, 'storm-minutes'),
   };

@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { ref } from '../../support/client.ts';
-import { nodeAddresses, readyStatus } from '../../support/objects.ts';
+import { nodeAddresses, pod, readyStatus } from '../../support/objects.ts';
 import { agentPod, NAMESPACE, nodeConditions, runningStatus, workerNode } from '../objects.ts';
 import { range } from '../statistics.ts';
 
@@ -20,6 +20,14 @@ export function forAll(items, action) {
 }
 
 const ipOf = ({ index, lease }) => `10.${lease}.${index >> 8}.${index & 255}`;
+
+/** Pod-network pods, whose keys sort last in etcd: there they add the most to each page of a list. */
+export async function addOtherPods(plane, count) {
+  const namespace = await plane.namespace('web');
+  await forAll(range(count), async (index) => {
+    await plane.api.create(pod(namespace, `web-${index}`, { hostNetwork: false }));
+  });
+}
 
 export async function fillCluster(plane, nodeCount) {
   const nodes = range(nodeCount).map((index) => ({

@@ -3,7 +3,7 @@ import { startPlane } from '../../support/plane.ts';
 import { progress } from '../report.ts';
 import { captureReviews } from '../reviews.ts';
 import { countProgressLines, timeCheck } from './check.ts';
-import { fillCluster, forAll, PODS_PER_NODE } from './fleet.ts';
+import { addOtherPods, fillCluster, forAll, PODS_PER_NODE } from './fleet.ts';
 import { startProber } from './probe.ts';
 import { relist } from './relist.ts';
 import { soak } from './soak.ts';
@@ -21,12 +21,13 @@ function castNodes(nodes) {
   return { stale: take(STALE_NODES), rebooting: take(REBOOTING_NODES), steady };
 }
 
-async function measure(nodeCount, soakMinutes, stormMinutes) {
+async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   const phase = (text) => progress(`${nodeCount} nodes: ${text}`);
   phase('filling a control plane');
   const plane = await startPlane({ controllers: false });
   const [review] = await captureReviews(plane);
   const fleet = await fillCluster(plane, nodeCount);
+  await addOtherPods(plane, otherPods);
   const { nodeBytes, podBytes } = fleet;
   const result = { nodeBytes, podBytes, nodes: nodeCount, pods: nodeCount * PODS_PER_NODE };
   const cast = castNodes(fleet.nodes);
@@ -61,11 +62,11 @@ async function measure(nodeCount, soakMinutes, stormMinutes) {
 }
 
 /** A smaller cluster soaks for less time, in proportion to its size. */
-export async function benchWatcher({ nodeCounts, soakMinutes, stormMinutes }) {
+export async function benchWatcher({ nodeCounts, soakMinutes, ...options }) {
   const results = [];
   for (const nodeCount of nodeCounts) {
     const minutes = Math.max(0.5, (soakMinutes * nodeCount) / nodeCounts.at(-1));
-    results.push(await measure(nodeCount, minutes, stormMinutes));
+    results.push(await measure(nodeCount, { ...options, soakMinutes: minutes }));
   }
   printWatcher(results);
 }
