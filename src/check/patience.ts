@@ -1,7 +1,7 @@
 // When `check --fix` has nothing more to wait for.
 import type { Clock } from '../clock.ts';
 import { SECOND } from '../durations.ts';
-import { type Case, standingOf } from '../watcher/case.ts';
+import type { Case } from '../watcher/case.ts';
 import type { Watcher } from '../watcher/watcher.ts';
 
 /** A budget lets the next pod go once the last one's replacement is Ready. This allows three slow probes. */
@@ -22,11 +22,10 @@ export function patience(watcher: Watcher, clock: Pick<Clock, 'now'>): () => boo
     // While an eviction is due or being tried, its siblings wait for it; that is no progress.
     const waiting = left.some(isWaiting) && watcher.idle();
     if (waiting || left.length !== count) [count, movedAt] = [left.length, clock.now()];
-    function mayYetGo(stale: Case): boolean {
-      if (stale.outcome?.result === 'budget') return clock.now() - movedAt < BUDGET_PATIENCE;
-      if (stale.outcome?.result === 'short') return standingOf(stale)?.action === 'wait';
-      return stale.attempts < TRIES && (isWaiting(stale) || stale.decision?.reason === 'stale');
-    }
+    const mayYetGo = (stale: Case): boolean =>
+      stale.outcome?.result === 'budget'
+        ? clock.now() - movedAt < BUDGET_PATIENCE
+        : stale.attempts < TRIES && (isWaiting(stale) || stale.decision?.reason === 'stale');
     return watcher.mode() === 'enabled' && left.some(mayYetGo);
   };
 }

@@ -54,7 +54,7 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
 
   async function readController(pod: PodView): Promise<ControllerObject | undefined> {
     if (!pod.controller || !isOwnedBy(pod, ...REPLACING_KINDS)) return undefined;
-    return read<ControllerObject>(api, controllerRef(pod.namespace, pod.controller)).catch(ignoring(403));
+    return read<ControllerObject>(api, controllerRef(pod.namespace, pod.controller));
   }
 
   return {
@@ -66,7 +66,7 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
     readPod: (pod) => read(api, podRef(pod)),
     readNode: (name) => read(api, { ...NODES, name }),
     readSwitch: async () => switchDataOf(await read<V1ConfigMap>(api, switchRef(ownNamespace))),
-    readController,
+    readController: (pod) => readController(pod).catch(ignoring(403)),
 
     async readAllowance(pod, labels) {
       const budgets: V1PodDisruptionBudget[] = [];

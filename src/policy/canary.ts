@@ -20,9 +20,10 @@ const blocksReplacementOf = (canary: PodView, pod: PodView): boolean =>
  * Security or a quota can refuse replacements, and the workload would otherwise lose every pod.
  */
 export class Canary {
+  /** Set while the controller lacks a pod that was no canary of this process. */
+  shortSince: number | undefined;
   readonly #taken: { pod: PodView; at: number; goneAt?: number }[] = [];
   #createdAt = -Infinity;
-  #short = false;
 
   /** A new pod says nothing about a drift that came after it: that may have cut a webhook off. */
   isProven(staleSince: number, now: number): boolean {
@@ -33,7 +34,7 @@ export class Canary {
   wait(pod: PodView, staleSince: number, now: number): number {
     if (this.isProven(staleSince, now)) return 0;
     const awaited = this.#taken.filter((canary) => !blocksReplacementOf(canary.pod, pod));
-    const goneAt = awaited.find((canary) => canary.goneAt !== undefined)?.goneAt;
+    const goneAt = awaited.find((canary) => canary.goneAt !== undefined)?.goneAt ?? this.shortSince;
     if (goneAt !== undefined) {
       return now < goneAt + REPLACEMENT_DUE ? goneAt + REPLACEMENT_DUE - now : Infinity;
     }
@@ -48,15 +49,10 @@ export class Canary {
     return needless ? undefined : addUndoably(this.#taken, { pod, at: now });
   }
 
-  /** The controller lacks a pod already, so its next new one proves as much as a canary's replacement. */
-  foundShort(): void {
-    this.#short = true;
-  }
-
   /** Returns whether this may end a wait. */
   podCreated(now: number): boolean {
-    const awaited = this.#taken.splice(0).length > 0 || this.#short;
-    this.#short = false;
+    const awaited = this.#taken.splice(0).length > 0 || this.shortSince !== undefined;
+    this.shortSince = undefined;
     // Any other pod may be an old one that a list has only now brought in.
     if (awaited || now - this.#createdAt < PROOF_LASTS) this.#createdAt = now;
     return awaited;

@@ -24,16 +24,8 @@ export interface Case extends Staleness {
 export const isUnderWay = ({ decision, outcome, repeats }: Case): boolean =>
   decision?.action !== 'hold' && !outcome && repeats === 0;
 
-/** They take 15 s. A controller also lacks a pod for a moment when a node joins. */
-const TRIES_BEFORE_HELD = 5;
-
-/** What users are shown: the last refusal stands while a pod waits to try again. */
-export function standingOf({ decision, outcome, attempts }: Case): Decision | undefined {
-  if (decision?.action === 'hold') return decision;
-  if (outcome?.result === 'budget' && decision?.action === 'wait')
-    return { action: 'hold', reason: 'budget' };
-  if (outcome?.result !== 'short') return decision;
-  return attempts < TRIES_BEFORE_HELD
-    ? { action: 'wait', reason: 'no-replacement', ms: 0 }
-    : { action: 'hold', reason: 'no-replacement' };
-}
+/** What users are shown. A pod that waits for its turn to ask a budget again is still held by that budget. */
+export const standingOf = ({ decision, outcome }: Case): Decision | undefined =>
+  decision?.action === 'wait' && outcome?.result === 'budget'
+    ? { action: 'hold', reason: 'budget' }
+    : decision;

@@ -54,8 +54,7 @@ export class Ledger {
     const underWay = canAct && isUnderWay(stale);
     this.#aheadOfRest[underWay && stale.pod.first ? 'add' : 'delete'](stale);
     // While replacements are refused, hostdrift's own might be too.
-    const unreplaced = stale.decision?.reason === 'no-replacement' || stale.outcome?.result === 'short';
-    this.#aheadOfOwn[underWay || unreplaced ? 'add' : 'delete'](stale);
+    this.#aheadOfOwn[underWay || stale.decision?.reason === 'no-replacement' ? 'add' : 'delete'](stale);
   }
 
   strike(stale: Case, now: number): void {

@@ -10,7 +10,7 @@ const POLL = SECOND;
  */
 export class Lines<T> {
   readonly #lines = new Map<string, Set<T>>();
-  readonly #timed = new Set<string>();
+  readonly #timers = new Map<string, { at: number; cancel: () => void }>();
   readonly #clock: Clock;
   readonly #call: (item: T) => void;
 
@@ -22,12 +22,19 @@ export class Lines<T> {
   /** The line's first item is called within `ms`. */
   join(key: string, item: T, ms: number): void {
     this.#lines.set(key, (this.#lines.get(key) ?? new Set<T>()).add(item));
-    if (this.#timed.has(key)) return;
-    this.#timed.add(key);
-    this.#clock.after(Math.min(ms, POLL), () => {
-      this.#timed.delete(key);
+    this.#callWithin(key, Math.min(ms, POLL));
+  }
+
+  #callWithin(key: string, ms: number): void {
+    const [timer, at] = [this.#timers.get(key), this.#clock.now() + ms];
+    if (timer && timer.at <= at) return;
+    timer?.cancel();
+    const cancel = this.#clock.after(ms, () => {
+      this.#timers.delete(key);
       this.callNext(key);
+      if (this.#lines.has(key)) this.#callWithin(key, POLL);
     });
+    this.#timers.set(key, { at, cancel });
   }
 
   has(key: string, item: T): boolean {
@@ -39,7 +46,7 @@ export class Lines<T> {
     if (line?.delete(item) && line.size === 0) this.#lines.delete(key);
   }
 
-  /** Takes the first item out. Unless it joins again, its caller must call the next. */
+  /** Takes the first item out. Unless it joins again, its caller should call the next. */
   callNext(key: string): void {
     const [first] = this.#lines.get(key) ?? [];
     if (first === undefined) return;

@@ -2,11 +2,12 @@
 import { backoff } from '../durations.ts';
 import { decide, type Progress, removalFor, stalenessOf } from '../policy/recovery.ts';
 import { isOwnedBy, type PodView, workloadOf } from '../policy/views.ts';
-import { type Case, standingOf } from './case.ts';
+import type { Case } from './case.ts';
 import { FORGET_EVERY, Ledger } from './ledger.ts';
 import { Lines } from './lines.ts';
 import { Queue } from './queue.ts';
 import { confirmAndRemove, type RemovalParts } from './removal.ts';
+import { awaitController } from './shortage.ts';
 import type { Store } from './store.ts';
 
 export interface RecoveryParts extends RemovalParts {
@@ -91,7 +92,6 @@ export class Recoveries {
     this.cases.delete(stale.pod.uid);
     this.#queue.delete(stale);
     this.#lines.leave(workloadOf(stale.pod), stale);
-    this.#lines.callNext(workloadOf(stale.pod));
     this.#ledger.strike(stale, this.#parts.clock.now());
   }
 
@@ -112,7 +112,7 @@ export class Recoveries {
     this.#lines.leave(workloadOf(stale.pod), stale);
     if (!inCharge()) return false;
 
-    reporter.decided(stale, standingOf(stale) ?? decision, mode());
+    reporter.decided(stale, decision, mode());
     const wanted = mode() === 'enabled' && removalFor(decision) !== undefined;
     const pause = decision.action === 'wait' ? decision.ms : wanted ? stale.retryAt - now : 0;
     if (pause <= 0) return wanted;
@@ -136,7 +136,12 @@ export class Recoveries {
 
     const tookNothing = outcome.result !== 'removed' && outcome.result !== 'unknown';
     if (tookNothing) undo();
-    if (outcome.result === 'short') workload.canary.foundShort();
+    if (outcome.result === 'short') {
+      const matters = (): boolean => inCharge() && workload.cases.size > 0;
+      void awaitController(this.#parts, stale.pod, workload.canary, matters).then(() =>
+        this.review(workload.cases),
+      );
+    }
     workload.pace.limit = allowance ?? workload.pace.limit;
     // A pod that went by other means meanwhile was taken for the canary, and others may be held for it.
     this.review(tookNothing && !this.#isOpen(stale) ? workload.cases : [stale]);

@@ -48,7 +48,7 @@ export async function confirmAndRemove(
     const progressNow = progress();
     const how = fresh && progressNow && removalFor(decide(fresh, rules, progressNow));
     if (!how || modeOf(mode(), switchNow) !== 'enabled') return SKIPPED;
-    if (controller && isShort(controller)) return { outcome: { result: 'short' } };
+    if (isShort(controller)) return { outcome: { result: 'short' } };
 
     const outcome = await cluster.remove(fresh.pod, how);
     if (outcome.result !== 'removed') return { outcome };

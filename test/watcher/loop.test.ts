@@ -93,6 +93,59 @@ t.test('a restart costs no second pod while the first is not replaced', async (t
   t.equal(world.removals.length, 4);
 });
 
+/** A new process finds all pods stale, and the first node without its pod. */
+async function shortWorld(nodeCount, flags, options) {
+  const world = await worldOf(nodeCount, { agent: notReady }, flags);
+  world.replacing = false;
+  world.removePod(world.podsOf('agent')[0]);
+  await world.run(1);
+  world.readdressAll();
+  return world.start(options);
+}
+
+t.test('a lack is found once for a whole workload, and ends without a new pod too', async (t) => {
+  const world = await shortWorld(250);
+  await world.run(16);
+  t.equal(messages(world, 'StalePodHeld').length, 249);
+  await world.run(100);
+  t.ok(world.controllerReads < 20, `${world.controllerReads} reads`);
+  world.deleteNode('n0');
+  await world.run(11);
+  t.equal(world.removals.length, 1, 'a canary goes');
+});
+
+t.test('no pod stays held for a lack that is over', async (t) => {
+  const world = await shortWorld(20, { pacing: 'workload' }, { isOwn: (pod) => pod.name.startsWith('own') });
+  world.addPod('own', 'n1', { kind: 'ReplicaSet', wrongIP: '10.9.9.9' });
+  await world.run(60);
+  t.same(world.removals, []);
+  world.setNode('n2', '10.0.1.2', { annotations: { 'hostdrift/recovery': 'never' } });
+  world.replacing = true;
+  world.replace();
+  await world.run(2);
+  const held = [...world.watcher.cases()].map(standingOf).filter(({ action }) => action === 'hold');
+  t.same(held, [{ action: 'hold', reason: 'opted-out' }]);
+  await world.run(200);
+  t.equal(world.removals.at(-1).owner, 'own');
+});
+
+t.test('a storm elsewhere does not keep a pod behind a sibling that waits to be retried', async (t) => {
+  const world = await worldOf(3, { agent: { ...notReady, graceMs: 1e9 } }, { maxDeletesPerSecond: 2 });
+  world.failing.add(world.podsOf('agent')[0].metadata.uid);
+  for (const n of [0, 1]) world.setNode(`n${n}`, `10.0.1.${n}`);
+  await world.run(5);
+  world.setNode('n2', '10.0.1.2');
+  for (let seconds = 0; seconds < 80; seconds++) {
+    for (const n of [0, 1])
+      world.addPod(`other-${seconds}-${n}`, 'n2', { ...notReady, wrongIP: '10.9.9.9', graceMs: 1e9 });
+    if (seconds === 30)
+      for (let n = 0; n < 10; n++)
+        world.addPod(`extra-${n}`, 'n2', { ...notReady, wrongIP: '10.9.9.9', graceMs: 1e9 });
+    await world.run(1);
+  }
+  t.equal(timesOf(world, 'agent').length, 2);
+});
+
 t.test("an earlier drift's replacement proves nothing about a later one", async (t) => {
   const world = await worldOf(4, { agent: notReady });
   world.setNode('n0', '10.0.1.0');

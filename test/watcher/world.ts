@@ -28,6 +28,7 @@ export class World {
   labelled = [];
   /** How often a pod has been decided on, as a measure of work. */
   looks = 0;
+  controllerReads = 0;
   /** What a test may change at any time. */
   leading = true;
   watchLag = 1;
@@ -167,6 +168,7 @@ export class World {
       readNode: call('readNode', (name) => this.nodes.get(name)),
       readSwitch: call('readSwitch', () => this.switch),
       readController: call('readController', ({ controller }) => {
+        this.controllerReads++;
         const lacking = this.#unreplaced.filter(
           ([owner, node]) => owner === controller?.name && this.nodes.has(node),
         );
