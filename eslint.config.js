@@ -37,6 +37,10 @@ export default defineConfig(
     },
   },
   {
+    files: ['src/{watcher,tls,telemetry}/**', 'src/admission/{body,routes}.ts'],
+    rules: forbid('^\\.\\./(admission|check|flags|serve|tls)', 'Imports point one way.'),
+  },
+  {
     files: ['src/cluster/**'],
     rules: forbid('^\\.\\./(admission|watcher|tls|check)', 'Imports point one way.'),
   },

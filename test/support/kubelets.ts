@@ -22,7 +22,7 @@ export const sourceFor = (kubeconfig) => ({
   },
 });
 
-export function startKubelets(plane, { readyAfterMs = 0, onPod = () => {}, onPodGone = () => {} } = {}) {
+export function startKubelets(plane, { readyAfterMs = 0, onPod = () => {} } = {}) {
   /** By name. A test may set `dead`, so that pods never finish terminating, or `podIP`, a wrong one to hand out. */
   const nodes = new Map();
   const placed = new Map();
@@ -89,11 +89,7 @@ export function startKubelets(plane, { readyAfterMs = 0, onPod = () => {}, onPod
     else if (host && !pod.status.podIP) once('run', pod, () => run(pod, host));
   }
 
-  function drop(uid) {
-    placed.delete(uid);
-    onPodGone(uid);
-  }
-
+  const drop = (uid) => placed.delete(uid);
   void follow(sourceFor(plane.kubeconfig), { resource: 'pods' }, { key: 'uid', put, drop });
 
   return {

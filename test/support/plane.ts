@@ -39,7 +39,7 @@ const AUDIT_POLICY = {
   ],
 };
 
-export async function startPlane({ controllers = true, apiServerArgs = [] } = {}) {
+export async function startPlane({ controllers = true } = {}) {
   const folder = scratchFolder();
   const file = (name, content) => {
     if (content !== undefined) writeFileSync(join(folder, name), content);
@@ -91,7 +91,6 @@ export async function startPlane({ controllers = true, apiServerArgs = [] } = {}
         `--audit-policy-file=${file('audit.json', JSON.stringify(AUDIT_POLICY))}`,
         `--audit-log-path=${file('audit.log')}`,
         '--audit-log-maxsize=2000',
-        ...apiServerArgs,
       ]);
       await started('kube-apiserver', async () => {
         plane.ca = readFileSync(file('apiserver.crt'), 'utf8');

@@ -44,7 +44,7 @@ export function scratchFolder() {
 }
 
 /** The environment without settings that would steer tap or hostdrift. */
-export const cleanEnv = (extra = {}) => ({
+const cleanEnv = (extra = {}) => ({
   ...Object.fromEntries(
     Object.entries(process.env).filter(([name]) => !/^(_?TAP|HOSTDRIFT_|KUBE|POD_)/.test(name)),
   ),
