@@ -3,6 +3,8 @@ import type { Decision, Staleness } from '../policy/recovery.ts';
 
 /** A pod, for as long as it stays stale. */
 export interface Case extends Staleness {
+  /** As when the case was opened; the pod's view changes in place. */
+  readonly workload: string;
   readonly serial: number;
   readonly since: number;
   /** Absent until it has been examined. */

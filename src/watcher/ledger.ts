@@ -41,15 +41,15 @@ export class Ledger {
     return this.#workloads.get(workloadOf(pod));
   }
 
-  recordOf(pod: PodView): Workload {
-    const workload = this.find(pod) ?? new Workload();
-    this.#workloads.set(workloadOf(pod), workload);
+  recordOf(stale: Case): Workload {
+    const workload = this.#workloads.get(stale.workload) ?? new Workload();
+    this.#workloads.set(stale.workload, workload);
     return workload;
   }
 
   /** Call it whenever a case has been decided anew. */
   enter(stale: Case, canAct: boolean): void {
-    this.recordOf(stale.pod).cases.add(stale);
+    this.recordOf(stale).cases.add(stale);
     if (this.#isOwn(stale.pod)) return;
     const underWay = canAct && isUnderWay(stale);
     this.#aheadOfRest[underWay && stale.pod.first ? 'add' : 'delete'](stale);
@@ -58,14 +58,14 @@ export class Ledger {
   }
 
   strike(stale: Case, now: number): void {
-    const workload = this.recordOf(stale.pod);
+    const workload = this.recordOf(stale);
     workload.lastCaseAt = now;
     for (const cases of [workload.cases, this.#aheadOfRest, this.#aheadOfOwn]) cases.delete(stale);
   }
 
   progressOf(stale: Case, now: number): Progress & { futile: boolean } {
     const { pod, drift, serial, since, busy, outcome } = stale;
-    const workload = this.recordOf(pod);
+    const workload = this.recordOf(stale);
     const earlier = workload.repeats.before(pod.node, serial, now);
     return {
       staleFor: now - since,
@@ -88,8 +88,9 @@ export class Ledger {
   }
 
   /** Counts a pod as removed before it is, so that attempts that overlap see each other. */
-  record({ pod, drift, serial, since }: Case, newestSerial: number, now: number): Undo {
-    const { canary, repeats, pace } = this.recordOf(pod);
+  record(stale: Case, newestSerial: number, now: number): Undo {
+    const { pod, drift, serial, since } = stale;
+    const { canary, repeats, pace } = this.recordOf(stale);
     const undos = [
       canary.record(pod, since, now),
       this.#rules.pacing === 'workload' ? pace.record(now) : undefined,

@@ -55,11 +55,12 @@ export class Recoveries {
     const { store, rules, clock } = this.#parts;
     const staleness = stalenessOf(pod, store.nodes.get(pod.node), rules);
     const open = this.cases.get(pod.uid);
-    if (open && (!staleness || workloadOf(open.pod) !== workloadOf(pod))) this.#close(open);
+    const workload = workloadOf(pod);
+    if (open && (!staleness || open.workload !== workload)) this.#close(open);
     if (!staleness) return;
     const serial = store.pods.get(pod.uid)?.serial ?? 0;
     const blank = { repeats: 0, futile: false, busy: false, attempts: 0, retryAt: 0, reported: [] };
-    const stale = this.cases.get(pod.uid) ?? { ...staleness, ...blank, serial, since: clock.now() };
+    const stale = this.cases.get(pod.uid) ?? { ...staleness, ...blank, workload, serial, since: clock.now() };
     this.cases.set(pod.uid, Object.assign(stale, staleness));
     this.review([stale]);
   }
@@ -83,7 +84,7 @@ export class Recoveries {
 
   #start(stale: Case): Promise<void> | undefined {
     const attempt = this.#examine(stale) ? this.#attempt(stale) : undefined;
-    if (!this.#lines.has(workloadOf(stale.pod), stale)) this.#lines.callNext(workloadOf(stale.pod));
+    if (!this.#lines.has(stale.workload, stale)) this.#lines.callNext(stale.workload);
     return attempt;
   }
 
@@ -91,7 +92,7 @@ export class Recoveries {
     stale.cancelTimer?.();
     this.cases.delete(stale.pod.uid);
     this.#queue.delete(stale);
-    this.#lines.leave(workloadOf(stale.pod), stale);
+    this.#lines.leave(stale.workload, stale);
     this.#ledger.strike(stale, this.#parts.clock.now());
   }
 
@@ -109,7 +110,7 @@ export class Recoveries {
     Object.assign(stale, { decision, repeats: progress.repeats, futile: progress.futile });
     this.#ledger.enter(stale, mode() === 'enabled');
     stale.cancelTimer?.();
-    this.#lines.leave(workloadOf(stale.pod), stale);
+    this.#lines.leave(stale.workload, stale);
     if (!inCharge()) return false;
 
     reporter.decided(stale, decision, mode());
@@ -117,14 +118,14 @@ export class Recoveries {
     const pause = decision.action === 'wait' ? decision.ms : wanted ? stale.retryAt - now : 0;
     if (pause <= 0) return wanted;
     if (decision.action === 'wait' && decision.reason !== 'settling')
-      this.#lines.join(workloadOf(stale.pod), stale, pause);
+      this.#lines.join(stale.workload, stale, pause);
     else stale.cancelTimer = clock.after(pause, () => this.review([stale]));
     return false;
   }
 
   async #attempt(stale: Case): Promise<void> {
     const { clock, store, reporter, inCharge } = this.#parts;
-    const workload = this.#ledger.recordOf(stale.pod);
+    const workload = this.#ledger.recordOf(stale);
     const asCanary = !workload.canary.isProven(stale.since, clock.now());
     const undo = this.#ledger.record(stale, store.newestSerial, clock.now());
     stale.busy = true;
@@ -145,6 +146,6 @@ export class Recoveries {
     workload.pace.limit = allowance ?? workload.pace.limit;
     // A pod that went by other means meanwhile was taken for the canary, and others may be held for it.
     this.review(tookNothing && !this.#isOpen(stale) ? workload.cases : [stale]);
-    this.#lines.callNext(workloadOf(stale.pod));
+    this.#lines.callNext(stale.workload);
   }
 }

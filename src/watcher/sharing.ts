@@ -16,12 +16,7 @@ export function sharing(): Share {
   };
 }
 
-/** Keeps the earlier copy of whatever is unchanged. Long-lived copies that come and go fragment the heap. */
-export function reusing<T extends object>(earlier: T, next: T): T {
-  let changed = false;
-  for (const key in next) {
-    if (isDeepStrictEqual(earlier[key], next[key])) next[key] = earlier[key];
-    else changed = true;
-  }
-  return changed ? next : earlier;
+/** Writes only what has changed. Long-lived copies that come and go leave holes that the heap does not reuse. */
+export function updateInPlace<T extends object>(kept: T, next: T): void {
+  for (const key in next) if (!isDeepStrictEqual(kept[key], next[key])) kept[key] = next[key];
 }

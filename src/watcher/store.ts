@@ -4,7 +4,7 @@ import QuickLRU from 'quick-lru';
 import { remembering, renumbered } from '../policy/drift.ts';
 import type { Rules } from '../policy/rules.ts';
 import { type NodeView, nodeView, type PodView, podView } from '../policy/views.ts';
-import { reusing, sharing } from './sharing.ts';
+import { sharing, updateInPlace } from './sharing.ts';
 
 /** As many as the largest cluster has. */
 const DELETED_NODES_KEPT = 5000;
@@ -19,7 +19,8 @@ export interface StoreListener {
 }
 
 export interface Tracked {
-  view: PodView;
+  /** The same object for as long as the pod exists. */
+  readonly view: PodView;
   /** Pods are numbered as they appear. */
   serial: number;
 }
@@ -84,7 +85,7 @@ export class Store {
   }
 
   #update(tracked: Tracked, view: PodView): void {
-    tracked.view = reusing(tracked.view, remembering(tracked.view, view, this.nodes.get(view.node)));
+    updateInPlace(tracked.view, remembering(tracked.view, view, this.nodes.get(view.node)));
     this.#listener?.podChanged(tracked.view);
   }
 

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { patience } from '../../src/check/patience.ts';
 import { standingOf } from '../../src/watcher/case.ts';
+import { ownedBy } from '../policy/fixtures.ts';
 import { World } from './world.ts';
 
 /** One pod of each workload on each node. */
@@ -144,6 +145,23 @@ t.test('a storm elsewhere does not keep a pod behind a sibling that waits to be 
     await world.run(1);
   }
   t.equal(timesOf(world, 'agent').length, 2);
+});
+
+t.test('a stale pod that another controller adopts no longer waits for the first', async (t) => {
+  const world = await worldOf(3, { agent: notReady });
+  world.replacing = false;
+  world.readdressAll();
+  await world.run(60);
+  const [adopted] = world.podsOf('agent');
+  world.changePod(
+    adopted,
+    ({ metadata }) => (metadata.ownerReferences = ownedBy('DaemonSet', 'apps/v1', 'other')),
+  );
+  await world.run(60);
+  t.same(
+    world.removals.slice(1).map(({ pod }) => pod.metadata.uid),
+    [adopted.metadata.uid],
+  );
 });
 
 t.test("an earlier drift's replacement proves nothing about a later one", async (t) => {

@@ -21,10 +21,10 @@ t.test('views share what is equal, and only that', async (t) => {
   const [a, b, c] = [put('a', '10.0.0.1'), put('b', '10.0.0.1'), put('c', '10.0.0.2')];
   t.ok(a.controller === c.controller && a.ips === b.ips);
   t.same(c.ips, ['10.0.0.2']);
-  t.equal(put('a', '10.0.0.1'), a, 'a relist replaces no view');
-  const changed = put('a', '10.0.0.1', { resourceVersion: '2' });
-  t.same([a.resourceVersion, changed.resourceVersion], ['', '2']);
-  t.equal(changed.runs, a.runs);
+  const { runs } = a;
+  t.equal(put('a', '10.0.0.2', { resourceVersion: '2' }), a, 'a change replaces no view');
+  t.same([a.resourceVersion, a.ips, b.ips], ['2', ['10.0.0.2'], ['10.0.0.1']]);
+  t.equal(a.runs, runs, 'nor what it leaves as it was');
 });
 
 t.test("all of the server's lists share one pace, and a pause earns no burst", async (t) => {
