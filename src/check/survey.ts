@@ -30,6 +30,6 @@ export async function survey(
   ]);
   return [...store.pods.values()].flatMap(({ view }) => {
     const staleness = stalenessOf(view, store.nodes.get(view.node), rules);
-    return staleness ? { ...staleness, decision: decide(staleness, rules, SETTLED) } : [];
+    return staleness ? { decision: decide(staleness, rules, SETTLED), ...staleness } : [];
   });
 }

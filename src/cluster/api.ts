@@ -111,17 +111,18 @@ export class Api {
 
   #send(options: ConnectionOptions, verb: Verb, ref: Ref, { query, body }: Call): ClientRequest {
     const payload = Buffer.from(body ? JSON.stringify(body) : '');
+    // No spread comes first: on Node 20, each key added after it would make a new hidden class at every call.
     const headers = {
-      ...options.headers,
       'user-agent': NAME,
       accept: 'application/json',
       'content-type': verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json',
       // Node sends a DELETE's body with no length at all unless it is told one.
       'content-length': payload.length,
+      ...options.headers,
     };
     const path = options.path + pathOf(ref, query);
     return (options.protocol === 'http:' ? http : https)
-      .request({ ...options, method: METHODS[verb], path, headers })
+      .request({ method: METHODS[verb], ...options, path, headers })
       .end(payload);
   }
 

@@ -64,7 +64,7 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
       void follow(source, only(switchRef(ownNamespace)), sinks.switch);
     },
     readPod: (pod) => read(api, podRef(pod)),
-    readNode: (name) => read(api, { ...NODES, name }),
+    readNode: (name) => read(api, { name, ...NODES }),
     readSwitch: async () => switchDataOf(await read<V1ConfigMap>(api, switchRef(ownNamespace))),
     readController: (pod) => readController(pod).catch(ignoring(403)),
 

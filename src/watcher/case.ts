@@ -1,5 +1,6 @@
 import type { Outcome } from '../cluster/workloads.ts';
 import type { Decision, Staleness } from '../policy/recovery.ts';
+import { workloadOf } from '../policy/views.ts';
 
 /** A pod, for as long as it stays stale. */
 export interface Case extends Staleness {
@@ -21,6 +22,21 @@ export interface Case extends Staleness {
   /** What has been said about it, so that nothing is said twice. */
   readonly reported: string[];
 }
+
+export const newCase = ({ pod, node, drift }: Staleness, serial: number, since: number): Case => ({
+  pod,
+  node,
+  drift,
+  workload: workloadOf(pod),
+  serial,
+  since,
+  repeats: 0,
+  futile: false,
+  busy: false,
+  attempts: 0,
+  retryAt: 0,
+  reported: [],
+});
 
 /** It is on its way out, as opposed to held, refused, failing or caught in a loop. */
 export const isUnderWay = ({ decision, outcome, repeats }: Case): boolean =>

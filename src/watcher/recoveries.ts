@@ -2,7 +2,7 @@
 import { backoff } from '../durations.ts';
 import { decide, type Progress, removalFor, stalenessOf } from '../policy/recovery.ts';
 import { isOwnedBy, type PodView, workloadOf } from '../policy/views.ts';
-import type { Case } from './case.ts';
+import { type Case, newCase } from './case.ts';
 import { FORGET_EVERY, Ledger } from './ledger.ts';
 import { Lines } from './lines.ts';
 import { Queue } from './queue.ts';
@@ -55,12 +55,10 @@ export class Recoveries {
     const { store, rules, clock } = this.#parts;
     const staleness = stalenessOf(pod, store.nodes.get(pod.node), rules);
     const open = this.cases.get(pod.uid);
-    const workload = workloadOf(pod);
-    if (open && (!staleness || open.workload !== workload)) this.#close(open);
+    if (open && (!staleness || open.workload !== workloadOf(pod))) this.#close(open);
     if (!staleness) return;
     const serial = store.pods.get(pod.uid)?.serial ?? 0;
-    const blank = { repeats: 0, futile: false, busy: false, attempts: 0, retryAt: 0, reported: [] };
-    const stale = this.cases.get(pod.uid) ?? { ...staleness, ...blank, workload, serial, since: clock.now() };
+    const stale = this.cases.get(pod.uid) ?? newCase(staleness, serial, clock.now());
     this.cases.set(pod.uid, Object.assign(stale, staleness));
     this.review([stale]);
   }

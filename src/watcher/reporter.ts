@@ -32,7 +32,7 @@ const nodeSubject = ({ name, uid }: NodeView): Subject => ({ apiVersion: 'v1', k
 
 /** A removed pod's own Events are soon out of sight. */
 const survivorsOf = ({ pod, node }: Case): Subject[] => [
-  ...(pod.controller ? [{ ...pod.controller, namespace: pod.namespace }] : []),
+  ...(pod.controller ? [{ namespace: pod.namespace, ...pod.controller }] : []),
   nodeSubject(node),
 ];
 
@@ -71,7 +71,7 @@ export class Reporter {
     const { action, reason } = decision;
     const topic = reason === 'stale' ? mode : `${action} ${reason}`;
     if (topic === 'enabled' || !isNews(stale, topic)) return;
-    const fields = { ...fieldsOf(stale), action, reason, mode };
+    const fields = { action, reason, mode, ...fieldsOf(stale) };
     const [drift, pod] = [describeDrift(stale), podSubject(stale.pod)];
 
     if (decision.action === 'hold') {
@@ -95,7 +95,7 @@ export class Reporter {
     this.#metrics.recoveries.inc({ action });
     this.#metrics.driftToDelete.observe(staleFor / SECOND);
     const done = `${describeDrift(stale)} ${action === 'delete' ? 'Deleted' : 'Evicted'} it (stale).`;
-    this.#tell({ ...fieldsOf(stale), action, reason: 'stale', mode: 'enabled' }, survivorsOf(stale), {
+    this.#tell({ action, reason: 'stale', mode: 'enabled', ...fieldsOf(stale) }, survivorsOf(stale), {
       type: stale.futile ? 'Warning' : 'Normal',
       reason: 'StalePodRecovered',
       message: stale.futile ? `${done} ${FUTILE}` : done,
