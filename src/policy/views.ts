@@ -90,7 +90,7 @@ function runsOf(status: V1PodStatus, ips: readonly string[]): Run[] {
   return [...(status.containerStatuses ?? []), ...(status.initContainerStatuses ?? [])]
     .filter(({ state }) => state?.running)
     .map(({ name, containerID, restartCount, state }) => ({
-      // Twelve digits of the ID, as container tools show it, take half the memory.
+      // Twelve digits of the ID are enough to tell runs apart, in half the memory.
       id: [containerID?.slice(-12) ?? name, restartCount, state?.running?.startedAt].join(),
       ips,
     }));
