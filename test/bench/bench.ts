@@ -16,7 +16,7 @@ const OPTIONS = {
   nodes: { type: 'string', default: '500,5000' },
   'other-pods': { type: 'string', default: '0' },
   'soak-minutes': { type: 'string', default: '10' },
-  'storm-minutes': { type: 'string', default: '3' },
+  'storm-minutes': { type: 'string', default: '1' },
 };
 
 const USAGE = [
