@@ -38,8 +38,12 @@ t.test('every open connection goes silent', async (t) => {
 
 t.test('the API server is down at the start, and later for 20 s', async (t) => {
   const { plane, site, link, serve } = await linkedServer(t, spawnServer);
-  const { deploy, readdress, healthy } = await site('outage');
+  const { deploy, readdress, healthy, namespace } = await site('outage');
   await deploy('DaemonSet', 'agent');
+  await until(
+    'its controller to count the pod',
+    async () => (await plane.api.get(ref('DaemonSet', namespace, 'agent'))).status.numberReady,
+  );
   await plane.killApiServer();
   const server = await serve();
   await server.logged(/cannot list pods/);
@@ -64,7 +68,9 @@ t.test('the API server is down at the start, and later for 20 s', async (t) => {
   t.ok(link.requests.length - from < 80, `${link.requests.length - from} tries are no hot loop`);
   await plane.startApiServer();
   await readdress();
-  t.ok(await healthy(1, undefined, { seconds: 45, everyMs: 500 }));
+  await server.logged(/Evicted it/, { seconds: 45 });
+  // After an outage, the controller manager's own watches back off for up to a minute.
+  t.ok(await healthy(1, undefined, { seconds: 90, everyMs: 500 }));
 });
 
 t.test('it converges on the true state', async (t) => {

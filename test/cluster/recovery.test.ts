@@ -59,10 +59,13 @@ t.test('side by side', async (t) => {
     await api.patch(down, { status: readyStatus(false) }, '/status');
     await readdress();
     await healthy(2);
-    t.match(removalsIn(plane, 'plain'), [
-      { how: 'delete', name: down.metadata.name },
-      { how: 'evict', name: up.metadata.name },
-    ]);
+    t.match(
+      removalsIn(plane, 'plain').toSorted((a, b) => a.how.localeCompare(b.how)),
+      [
+        { how: 'delete', name: down.metadata.name },
+        { how: 'evict', name: up.metadata.name },
+      ],
+    );
     t.match(await server.logged(/plain\/down.*Deleted/), {
       pod: down.metadata.name,
       controller: 'DaemonSet/down',
