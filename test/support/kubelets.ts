@@ -1,4 +1,4 @@
-// Stands in for the scheduler and the kubelets. As on a real node, a pod takes its IP once and keeps it.
+// Stands in for the kubelets. As on a real node, a pod takes its IP once and keeps it.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { systemClock } from '../../src/clock.ts';
@@ -7,7 +7,7 @@ import { follow } from '../../src/cluster/follow.ts';
 import { fromFiles } from '../../src/cluster/kubeconfig.ts';
 import { QUICK_PAGING } from '../../src/cluster/paging.ts';
 import { pathOf, ref } from './client.ts';
-import { containerStatus, ipStatus, node, nodeAddresses, readyStatus } from './objects.ts';
+import { containerStatus, ipStatus, node, nodeAddresses } from './objects.ts';
 
 /** For the product's endless loops, which must not keep a test's process alive. */
 export const sourceFor = (kubeconfig) => ({
@@ -22,90 +22,110 @@ export const sourceFor = (kubeconfig) => ({
   },
 });
 
-export function startKubelets(plane, { readyAfterMs = 0, onPod = () => {} } = {}) {
-  /** By name. A test may set `dead`, so that pods never finish terminating, or `podIP`, a wrong one to hand out. */
+const condition = (type, met) => ({
+  type,
+  status: met ? 'True' : 'False',
+  lastTransitionTime: new Date().toISOString(),
+});
+
+export function startKubelets(plane, { stopMs = 0, readyAfterMs = 0, onPod = () => {} } = {}) {
+  /**
+   * By name. A test may set `dead`, so that pods never finish terminating; `podIP`, a wrong one to hand out; or
+   * `trouble`, which keeps pods from starting: `NotReady`, or why their containers wait. Then it calls `sync`.
+   */
   const nodes = new Map();
-  const placed = new Map();
-  const handled = new Set();
+  const pods = new Map();
   let podNetworkIPs = 0;
 
-  async function schedule(pod) {
-    const { nodeSelector = {}, affinity } = pod.spec;
-    const [term] =
-      affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-    const owner = pod.metadata.ownerReferences?.[0].uid;
-    const load = (name) => [...placed.values()].filter((at) => at.owner === owner && at.name === name).length;
-    const [name] =
-      term?.matchFields?.[0].values ??
-      [...nodes.keys()]
-        .filter((name) =>
-          Object.entries(nodeSelector).every(([key, value]) => nodes.get(name).labels[key] === value),
-        )
-        .sort((a, b) => load(a) - load(b));
-    if (!name) return;
-    placed.set(pod.metadata.uid, { owner, name });
-    await plane.api.call('POST', `${pathOf(pod)}/binding`, {
-      metadata: { name: pod.metadata.name },
-      target: { name },
+  // A strategic patch keeps the scheduler's condition, as a kubelet does.
+  const patchStatus = (object, patch) =>
+    plane.api.call('PATCH', `${pathOf(object)}/status`, patch, 'application/strategic-merge-patch+json');
+  const report = (pod, status) => patchStatus(pod, { metadata: { uid: pod.metadata.uid }, status });
+  const containersOf = (pod, more) =>
+    pod.spec.containers.map(({ name }) => ({
+      ...containerStatus(`test://${randomUUID()}`, name, new Date().toISOString()),
+      ...more,
+    }));
+  const ipOf = (pod, { ip, podIP = ip }) =>
+    pod.spec.hostNetwork ? podIP : `192.168.${++podNetworkIPs >> 8}.${podNetworkIPs & 255}`;
+
+  function start(pod, host, reason) {
+    const ready = !host.trouble && !readyAfterMs;
+    return report(pod, {
+      phase: reason ? 'Pending' : 'Running',
+      hostIP: host.ip,
+      ...ipStatus(ipOf(pod, host)),
+      containerStatuses: containersOf(pod, reason && { state: { waiting: { reason } } }),
+      conditions: [condition('PodReadyToStartContainers', true), condition('Ready', ready)],
     });
   }
 
-  async function run(pod, { ip, podIP = ip }) {
-    const own = pod.spec.hostNetwork ? podIP : `192.168.${++podNetworkIPs >> 8}.${podNetworkIPs & 255}`;
-    const containerStatuses = pod.spec.containers.map(({ name }) =>
-      containerStatus(`test://${randomUUID()}`, name),
-    );
-    const report = (status) =>
-      plane.api.patch(pod, { metadata: { uid: pod.metadata.uid }, status }, '/status');
-    await report({
-      phase: 'Running',
-      hostIP: ip,
-      ...ipStatus(own),
-      containerStatuses,
-      ...readyStatus(!readyAfterMs),
-    });
-    if (readyAfterMs) await sleep(readyAfterMs).then(() => report(readyStatus(true)));
-  }
+  function syncPod(known) {
+    const { pod, done } = known;
+    const { uid, namespace, deletionTimestamp } = pod.metadata;
+    const host = nodes.get(pod.spec.nodeName);
+    function once(step, action) {
+      if (done.has(step)) return;
+      done.add(step);
+      // The pod may be gone by now, or the test may have taken the API server away.
+      action().catch(() => done.delete(step));
+    }
 
-  function once(step, pod, action) {
-    if (handled.has(step + pod.metadata.uid)) return;
-    handled.add(step + pod.metadata.uid);
-    // The pod may be gone by now, or the test may have taken the API server away.
-    action().catch(() => handled.delete(step + pod.metadata.uid));
+    if (deletionTimestamp) {
+      const remove = () => plane.api.remove(pod, { gracePeriodSeconds: 0, preconditions: { uid } });
+      if (!host?.dead) once('stop', () => sleep(stopMs).then(remove));
+    } else if (!host || namespace === 'hostdrift') {
+      // The server under test runs outside the cluster, in place of that pod.
+    } else if (pod.status.phase === 'Pending') {
+      const reason = host.trouble === 'NotReady' ? undefined : host.trouble;
+      if (!host.trouble && !readyAfterMs) done.add('ready');
+      once(reason ?? 'run', () => start(pod, host, reason));
+    } else if (!host.trouble) {
+      once('ready', () =>
+        sleep(readyAfterMs).then(() => report(pod, { conditions: [condition('Ready', true)] })),
+      );
+    }
   }
 
   function put(listed) {
     const pod = { ...listed, kind: 'Pod' };
-    const { uid, namespace, deletionTimestamp } = pod.metadata;
-    const host = nodes.get(pod.spec.nodeName);
-    // The server under test runs outside the cluster, in place of this pod.
-    if (namespace === 'hostdrift') return;
-    onPod(pod);
-    if (deletionTimestamp) {
-      placed.delete(uid);
-      if (!host?.dead)
-        once('end', pod, () => plane.api.remove(pod, { gracePeriodSeconds: 0, preconditions: { uid } }));
-    } else if (!pod.spec.nodeName) once('schedule', pod, () => schedule(pod));
-    else if (host && !pod.status.podIP) once('run', pod, () => run(pod, host));
+    const known = { done: new Set(), ...pods.get(pod.metadata.uid), pod };
+    pods.set(pod.metadata.uid, known);
+    if (pod.metadata.namespace !== 'hostdrift') onPod(pod);
+    syncPod(known);
   }
 
-  const drop = (uid) => placed.delete(uid);
+  const drop = (uid) => pods.delete(uid);
   void follow(sourceFor(plane.kubeconfig), { resource: 'pods' }, { key: 'uid', put, drop });
+
+  function setIP(name, ip) {
+    nodes.get(name).ip = ip;
+    const addresses = [...nodeAddresses(ip), { $patch: 'replace' }];
+    const conditions = [{ type: 'Ready', status: 'True', lastHeartbeatTime: new Date().toISOString() }];
+    return patchStatus(ref('Node', undefined, name), { status: { addresses, conditions } });
+  }
 
   return {
     nodes,
+    /** All pods, as last seen. */
+    pods: () => [...pods.values()].map(({ pod }) => pod),
+    sync: () => pods.forEach(syncPod),
     async addNode(name, ip, options) {
-      const object = node(name, ip, options);
-      nodes.set(name, { ip, labels: object.metadata.labels });
-      return plane.api.create(object);
+      nodes.set(name, { ip });
+      return plane.api.create(node(name, ip, options));
     },
-    setIP(name, ip) {
-      nodes.get(name).ip = ip;
-      return plane.api.patch(
-        ref('Node', undefined, name),
-        { status: { addresses: nodeAddresses(ip) } },
-        '/status',
-      );
-    },
+    setIP,
+    /** What a reboot does before the Node shows a new address: its pods start again, in new sandboxes. */
+    restartPods: (name) =>
+      Promise.all(
+        [...pods.values()]
+          .filter(({ pod }) => pod.spec.nodeName === name && pod.status.phase === 'Running')
+          .map(({ pod }) =>
+            report(pod, {
+              containerStatuses: containersOf(pod, { restartCount: 1 }),
+              conditions: [condition('PodReadyToStartContainers', true)],
+            }),
+          ),
+      ),
   };
 }

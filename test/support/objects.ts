@@ -11,7 +11,11 @@ export const node = (name, ip, { labels, annotations, spec } = {}) => ({
     labels: { 'kubernetes.io/os': 'linux', 'kubernetes.io/hostname': name, ...labels },
   },
   spec,
-  status: { addresses: nodeAddresses(ip), conditions: [{ type: 'Ready', status: 'True' }] },
+  status: {
+    addresses: nodeAddresses(ip),
+    conditions: [{ type: 'Ready', status: 'True' }],
+    capacity: { cpu: '64', memory: '256Gi', pods: '1100' },
+  },
 });
 
 export const podSpec = (spec = {}) => ({
@@ -58,14 +62,14 @@ export const bidirectional = (path) => ({
 export const ipStatus = (...ips) => ({ podIP: ips[0], podIPs: ips.map((ip) => ({ ip })) });
 export const readyStatus = (ready) => ({ conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }] });
 
-export const containerStatus = (containerID, name = 'main') => ({
+export const containerStatus = (containerID, name = 'main', startedAt = '2027-01-01T00:00:00Z') => ({
   name,
   containerID,
   image: 'example',
   imageID: '',
   ready: true,
   restartCount: 0,
-  state: { running: { startedAt: '2027-01-01T00:00:00Z' } },
+  state: { running: { startedAt } },
 });
 
 export const isReady = ({ status }) =>

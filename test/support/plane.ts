@@ -1,4 +1,4 @@
-// A real control plane on free loopback ports: etcd, kube-apiserver and kube-controller-manager.
+// A real control plane on free loopback ports: etcd, the API server, the controller manager and the scheduler.
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -23,6 +23,8 @@ const CONTROLLERS = [
   'garbagecollector',
   'namespace',
   'serviceaccount',
+  'resourcequota',
+  'persistentvolume-binder',
 ];
 
 const AUDIT_POLICY = {
@@ -39,7 +41,7 @@ const AUDIT_POLICY = {
   ],
 };
 
-export async function startPlane({ controllers = true } = {}) {
+export async function startPlane({ controllers = true, apiServerFlags = [] } = {}) {
   const folder = scratchFolder();
   const file = (name, content) => {
     if (content !== undefined) writeFileSync(join(folder, name), content);
@@ -72,6 +74,17 @@ export async function startPlane({ controllers = true } = {}) {
     token,
     url: `https://127.0.0.1:${port}`,
 
+    /** Its data is in `file('etcd')`. */
+    startEtcd: () =>
+      launch('etcd', [
+        `--data-dir=${file('etcd')}`,
+        `--listen-client-urls=${etcdURL}`,
+        `--advertise-client-urls=${etcdURL}`,
+        `--listen-peer-urls=${peerURL}`,
+        '--unsafe-no-fsync',
+      ]),
+    stopEtcd: () => running.get('etcd').stop('SIGTERM'),
+
     async startApiServer() {
       await launch('kube-apiserver', [
         `--etcd-servers=${etcdURL}`,
@@ -91,6 +104,7 @@ export async function startPlane({ controllers = true } = {}) {
         `--audit-policy-file=${file('audit.json', JSON.stringify(AUDIT_POLICY))}`,
         `--audit-log-path=${file('audit.log')}`,
         '--audit-log-maxsize=2000',
+        ...apiServerFlags,
       ]);
       await started('kube-apiserver', async () => {
         plane.ca = readFileSync(file('apiserver.crt'), 'utf8');
@@ -144,23 +158,22 @@ export async function startPlane({ controllers = true } = {}) {
     stop: () => Promise.all([...running.values()].map((child) => child.stop())),
   };
 
-  await launch('etcd', [
-    `--data-dir=${file('etcd')}`,
-    `--listen-client-urls=${etcdURL}`,
-    `--advertise-client-urls=${etcdURL}`,
-    `--listen-peer-urls=${peerURL}`,
-    '--unsafe-no-fsync',
-  ]);
+  await plane.startEtcd();
   await plane.startApiServer();
   plane.kubeconfig = plane.writeKubeconfig({ token });
   if (controllers) {
-    await launch('kube-controller-manager', [
+    const shared = [
       `--kubeconfig=${plane.kubeconfig}`,
-      `--controllers=${CONTROLLERS}`,
       '--leader-elect=false',
       '--secure-port=0',
       '--kube-api-qps=500',
       '--kube-api-burst=500',
+    ];
+    await launch('kube-scheduler', shared);
+    await launch('kube-controller-manager', [
+      ...shared,
+      `--controllers=${CONTROLLERS}`,
+      `--flex-volume-plugin-dir=${file('flex')}`,
     ]);
     await started('kube-controller-manager', () =>
       plane.api.get(ref('ServiceAccount', 'default', 'default')),
