@@ -27,13 +27,15 @@ metadata:
     app.kubernetes.io/name: hostdrift
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete, patch]}
+  # The ValidatingAdmissionPolicy refuses all but dry runs.
+  - {apiGroups: [""], resources: [pods], verbs: [create]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [get]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [hostdrift]
@@ -60,9 +62,11 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift-state], verbs: [get, list, watch, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hostdrift], verbs: [get, update]}
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [hostdrift-tls], verbs: [get, list, watch, update]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
 ---
@@ -406,8 +410,8 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
-      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [secrets]}
+      - {operations: [CREATE, UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets]}
       - operations: [UPDATE]
         apiGroups: [admissionregistration.k8s.io]
         apiVersions: [v1]
@@ -424,11 +428,15 @@ spec:
     - {name: labelsAfter, expression: "variables.after.metadata.?labels.orValue({})"}
     - {name: labelsBefore, expression: "variables.before.metadata.?labels.orValue({})"}
   validations:
+    - message: hostdrift may create a pod only as a dry run
+      expression: variables.kind != 'Pod' || request.operation != 'CREATE' || request.dryRun
     - message: hostdrift may touch only host-network pods
-      expression: variables.kind != 'Pod' || variables.before.spec.?hostNetwork.orValue(false)
+      expression: |-
+        variables.kind != 'Pod' || request.operation == 'CREATE'
+        || variables.before.spec.?hostNetwork.orValue(false)
     - message: hostdrift may change nothing in a pod but add its own label
       expression: |-
-        variables.kind != 'Pod' || request.operation == 'DELETE' || (
+        variables.kind != 'Pod' || request.operation != 'UPDATE' || (
           variables.after.spec == variables.before.spec
           && variables.labelsBefore.all(key, variables.labelsAfter[?key] == variables.labelsBefore[?key])
           && variables.labelsAfter.all(key,
@@ -437,6 +445,9 @@ spec:
       expression: |-
         request.operation != 'UPDATE' || ['annotations', 'ownerReferences', 'finalizers']
           .all(field, variables.after.metadata[?field] == variables.before.metadata[?field])
+    # Or it could create the switch.
+    - message: hostdrift may write no ConfigMap but its state
+      expression: variables.kind != 'ConfigMap' || variables.after.metadata.name == 'hostdrift-state'
     # Kubernetes would fill a Secret of the token type with another account's token.
     - message: hostdrift may write only its own Secret
       expression: |-

@@ -96,6 +96,7 @@ function command(name: string, ...options: Option[]): Command {
     list('--hold <key=value>', 'report pods with this label, never delete them; repeatable', label),
     list('--exclude-namespaces <a,b>', 'leave the pods in these namespaces alone', namespace),
     new Option('--no-backfill', 'ignore running pods that lack the label'),
+    new Option('--no-preflight', 'do not try a replacement as a dry run before a canary goes'),
     new Option('--max-deletes-per-second <n>', 'the rate limit').argParser(rate).default(maxDeletesPerSecond),
     choice(
       '--pacing <mode>',
@@ -139,10 +140,11 @@ export const checkCommand = (): Command =>
 
 /** Commander takes an empty variable for a value, and any value for "on". */
 export function tidyEnvironment(env: NodeJS.ProcessEnv): void {
-  const noBackfill = normalized(env.HOSTDRIFT_NO_BACKFILL ?? '');
-  if (!['', 'true', 'false', '1', '0'].includes(noBackfill))
-    throw new Error('HOSTDRIFT_NO_BACKFILL must be true or false');
-  if (noBackfill === 'false' || noBackfill === '0') env.HOSTDRIFT_NO_BACKFILL = '';
+  for (const name of ['HOSTDRIFT_NO_BACKFILL', 'HOSTDRIFT_NO_PREFLIGHT']) {
+    const value = normalized(env[name] ?? '');
+    if (!['', 'true', 'false', '1', '0'].includes(value)) throw new Error(`${name} must be true or false`);
+    if (value === 'false' || value === '0') env[name] = '';
+  }
   for (const [name, value] of Object.entries(env)) {
     if (name.startsWith('HOSTDRIFT_') && !value?.trim()) Reflect.deleteProperty(env, name);
   }

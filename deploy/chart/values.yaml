@@ -16,6 +16,8 @@ settle: 15s
 hold: []
 excludeNamespaces: []
 backfill: true
+# Needs `confinement`, which limits the right to create pods to dry runs.
+preflight: true
 maxDeletesPerSecond: 50
 pacing: none
 # For example [k8s-app=calico-typha].
@@ -95,3 +97,7 @@ podMonitor:
 alerts:
   enabled: false
   labels: {}
+# A ConfigMap with a Grafana dashboard, labelled for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

@@ -18,6 +18,7 @@ export interface Rules {
   first: readonly string[];
   excludeNamespaces: readonly string[];
   backfill: boolean;
+  preflight: boolean;
   maxDeletesPerSecond: number;
   pacing: (typeof PACINGS)[number];
 }
@@ -30,6 +31,7 @@ export const DEFAULT_RULES: Rules = {
   first: [],
   excludeNamespaces: [],
   backfill: true,
+  preflight: true,
   maxDeletesPerSecond: 50,
   pacing: 'none',
 };

@@ -144,7 +144,7 @@ t.test('its account is confined', async (t) => {
       () => patch(host, { metadata: { finalizers: ['example.com/a'] } }),
       /may not change annotations/,
     ],
-    ['create a pod', () => account.create(pod('hostdrift', 'new'), DRY), /forbidden/],
+    ['create a pod', () => account.create(pod('default', 'new')), /only as a dry run/],
     ['read another Secret', () => account.get(foreign), /forbidden/],
     ['list Secrets', () => account.list('Secret', 'hostdrift'), /forbidden/],
     [
@@ -162,7 +162,7 @@ t.test('its account is confined', async (t) => {
         }),
       /only its own Secret/,
     ],
-    ['throw its own switch', () => account.create(SWITCH, DRY), /forbidden/],
+    ['throw its own switch', () => account.create(SWITCH, DRY), /no ConfigMap but its state/],
     ['make a webhook fail closed', () => webhook({ failurePolicy: 'Fail' }), /but the caBundle/],
     ['drop its conditions', () => webhook({ matchConditions: null }), /but the caBundle/],
     ['redirect it', () => webhook({ clientConfig: { service: { name: 'other' } } }), /but the caBundle/],
@@ -170,6 +170,7 @@ t.test('its account is confined', async (t) => {
   for (const [name, attempt, cause] of refused) await t.rejects(attempt(), cause, `it cannot ${name}`);
   await t.resolves(patch(host, labels({ [LABEL]: 'true' })), 'it can add its label');
   await t.resolves(account.remove(host, { dryRun: ['All'] }), 'and delete a host-network pod');
+  await t.resolves(account.create(pod('default', 'new'), DRY), 'and create one as a dry run');
   await t.resolves(api.remove(plain), 'others are not confined');
 });
 

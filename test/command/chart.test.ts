@@ -42,6 +42,7 @@ t.test("the chart's defaults are the command's, and every flag has a value", asy
     first: ['d=e'],
     excludeNamespaces: ['f', 'g'],
     backfill: false,
+    preflight: false,
     maxDeletesPerSecond: 0.5,
     pacing: 'workload',
     logLevel: 'debug',

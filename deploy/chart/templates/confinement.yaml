@@ -7,8 +7,8 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {operations: [UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
-      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [secrets]}
+      - {operations: [CREATE, UPDATE, DELETE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps, secrets]}
       - operations: [UPDATE]
         apiGroups: [admissionregistration.k8s.io]
         apiVersions: [v1]
@@ -25,11 +25,15 @@ spec:
     - {name: labelsAfter, expression: "variables.after.metadata.?labels.orValue({})"}
     - {name: labelsBefore, expression: "variables.before.metadata.?labels.orValue({})"}
   validations:
+    - message: hostdrift may create a pod only as a dry run
+      expression: variables.kind != 'Pod' || request.operation != 'CREATE' || request.dryRun
     - message: hostdrift may touch only host-network pods
-      expression: variables.kind != 'Pod' || variables.before.spec.?hostNetwork.orValue(false)
+      expression: |-
+        variables.kind != 'Pod' || request.operation == 'CREATE'
+        || variables.before.spec.?hostNetwork.orValue(false)
     - message: hostdrift may change nothing in a pod but add its own label
       expression: |-
-        variables.kind != 'Pod' || request.operation == 'DELETE' || (
+        variables.kind != 'Pod' || request.operation != 'UPDATE' || (
           variables.after.spec == variables.before.spec
           && variables.labelsBefore.all(key, variables.labelsAfter[?key] == variables.labelsBefore[?key])
           && variables.labelsAfter.all(key,
@@ -38,6 +42,9 @@ spec:
       expression: |-
         request.operation != 'UPDATE' || ['annotations', 'ownerReferences', 'finalizers']
           .all(field, variables.after.metadata[?field] == variables.before.metadata[?field])
+    # Or it could create the switch.
+    - message: hostdrift may write no ConfigMap but its state
+      expression: variables.kind != 'ConfigMap' || variables.after.metadata.name == 'hostdrift-state'
     # Kubernetes would fill a Secret of the token type with another account's token.
     - message: hostdrift may write only its own Secret
       expression: |-

@@ -72,6 +72,9 @@ spec:
             {{- if not .backfill }}
             - --no-backfill
             {{- end }}
+            {{- if not (and .preflight .confinement) }}
+            - --no-preflight
+            {{- end }}
             {{- if $secret }}
             - --cert-dir=/certs
             {{- end }}
