@@ -92,7 +92,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
 
   // A restarted container keeps its pod's identity, so it need not wait for its own Lease to run out.
   const identity = `${podName ?? hostname()}_${podUID ?? randomUUID()}`;
-  const lease = new Lease({ api, clock, log, ref: leaseRef(namespace), identity });
+  const lease = new Lease({ api, clock, log, ref: leaseRef(namespace), identity, upToDate: () => false });
   const watcher = startWatcher({
     cluster: workloads(source, namespace),
     clock,

@@ -9,6 +9,7 @@ import { NAME } from '../names.ts';
 import { Connection, type ConnectionOptions, PROBE_AFTER } from './connection.ts';
 import { ApiError } from './errors.ts';
 import type { Target } from './kubeconfig.ts';
+import { ServerTime } from './time.ts';
 
 export interface Ref {
   /** With its version; absent for the core group. */
@@ -75,6 +76,7 @@ async function statusOf(response: IncomingMessage): Promise<V1Status> {
 }
 
 export class Api {
+  readonly time = new ServerTime();
   readonly #connection: Connection;
   readonly #server: string;
   readonly #onError: ((error: ApiError) => void) | undefined;
@@ -142,7 +144,9 @@ export class Api {
     let request: ClientRequest | undefined;
     try {
       request = this.#send(await Promise.race([this.#connection.options(), late]), verb, ref, call);
+      const sentAt = this.time.now();
       const answer = responseTo(request).then(async (response) => {
+        this.time.correct(sentAt, response.headers.date);
         if ((response.statusCode ?? 0) < 300) return read(response);
         throw new ApiError(verb, resource, await statusOf(response));
       });

@@ -16,15 +16,28 @@ const CALL = { deadline: 4 * SECOND };
 
 const microTime = (ms: number): string => new Date(ms).toISOString().replace('Z', '000Z');
 
+/** A renewal alone says too little: its writer may be blind, or may not have stored what it saw. */
+const WATCHED_UNTIL = 'hostdrift.internal/watched-until';
+
+/** Until when the stored state is known to have had every Node's addresses right. */
+export function watchedUntil(lease: V1Lease | undefined): number {
+  const times = [lease?.metadata?.annotations?.[WATCHED_UNTIL], lease?.spec?.renewTime];
+  return Math.min(...times.map((time) => new Date(time ?? 0).getTime())) || 0;
+}
+
 export interface LeaseParts {
   api: Api;
   clock: Clock;
   log: Logger;
   ref: Ref;
   identity: string;
+  /** Whether the stored state has every Node's addresses right. */
+  upToDate: () => boolean;
 }
 
 export class Lease {
+  /** As the Lease had it when this replica was last elected. */
+  watchedUntil = 0;
   readonly #parts: LeaseParts;
   /** As last written, while it is ours. */
   #held: { lease: V1Lease; now: number; wall: number } | undefined;
@@ -58,7 +71,7 @@ export class Lease {
   }
 
   async #claim(onElected: () => void): Promise<void> {
-    const { api, clock, ref, identity } = this.#parts;
+    const { api, clock, ref, identity, upToDate } = this.#parts;
     const stored = this.#held?.lease ?? (await read<V1Lease>(api, ref, CALL));
     const ours = stored?.spec?.holderIdentity === identity;
     if (!ours && !this.#isFree(stored)) return;
@@ -73,8 +86,12 @@ export class Lease {
       leaseDurationSeconds: DURATION / SECOND,
       renewTime: microTime(wall),
     };
-    const lease = await write(api, ref, stored, { spec }, CALL);
+    const watched = upToDate() && { [WATCHED_UNTIL]: new Date(api.time.now()).toISOString() };
+    const annotations = { ...stored?.metadata?.annotations, ...watched };
+    const metadata = { name: ref.name, ...stored?.metadata, annotations };
+    const lease = await write(api, ref, stored, { metadata, spec }, CALL);
     const elected = !this.leading();
+    if (elected) this.watchedUntil = watchedUntil(stored);
     this.#held = { lease, now, wall };
     if (elected) onElected();
   }
