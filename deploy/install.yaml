@@ -62,7 +62,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift-state], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift-state], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hostdrift], verbs: [get, update]}
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

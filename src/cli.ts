@@ -2,7 +2,15 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { causeOf } from './cause.ts';
-import { type CheckFlags, checkCommand, type ServeFlags, serveCommand, tidyEnvironment } from './flags.ts';
+import {
+  type CheckFlags,
+  checkCommand,
+  historyCommand,
+  type HistoryFlags,
+  type ServeFlags,
+  serveCommand,
+  tidyEnvironment,
+} from './flags.ts';
 import { keepHeapSmall } from './heap.ts';
 import { NAME } from './names.ts';
 
@@ -20,7 +28,11 @@ async function main(): Promise<number> {
     const isSet = (name: string): boolean => check.getOptionValueSource(name) !== 'default';
     exitCode = await (await import('./check.ts')).check(flags, isSet);
   });
-  for (const command of [program.addCommand(serve).addCommand(check), serve, check]) {
+  const history = historyCommand().action(async (flags: HistoryFlags) => {
+    await (await import('./history.ts')).history(flags);
+  });
+  for (const command of [serve, check, history]) program.addCommand(command);
+  for (const command of [program, ...program.commands]) {
     command.exitOverride().configureOutput({ outputError: () => undefined });
   }
   try {

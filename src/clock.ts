@@ -1,6 +1,6 @@
 export interface Clock {
   /** For durations. It never jumps, but it stands still while a VM is suspended. */
-  now(): number;
+  now: () => number;
   /** For dates. */
   wall(): number;
   /** Returns a function that cancels the call. */

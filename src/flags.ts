@@ -5,23 +5,29 @@ import { DAY, SECOND } from './durations.ts';
 import { normalized } from './policy/annotations.ts';
 import { DEFAULT_RULES, MODES, PACINGS, type Rules } from './policy/rules.ts';
 
-export interface ClusterFlags extends Rules {
+export interface ClusterFlags {
   kubeconfig?: string;
   context?: string;
   namespace?: string;
-  logLevel: string;
 }
 
-export interface ServeFlags extends ClusterFlags {
+export interface ServeFlags extends ClusterFlags, Rules {
+  logLevel: string;
   host?: string;
   port: number;
   healthPort: number;
   certDir?: string;
 }
 
-export interface CheckFlags extends ClusterFlags {
+export interface HistoryFlags extends ClusterFlags {
   output: 'table' | 'json';
+  node?: string;
+}
+
+export interface CheckFlags extends HistoryFlags, Rules {
+  logLevel: string;
   fix?: boolean;
+  preview?: boolean;
 }
 
 function expect(valid: boolean, what: string): asserts valid {
@@ -49,6 +55,11 @@ function duration(text: string): number {
 
 function namespace(text: string): string {
   expect(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/.test(normalized(text)), `a namespace's name`);
+  return normalized(text);
+}
+
+function nodeName(text: string): string {
+  expect(/^[a-z\d][a-z\d.-]{0,252}$/.test(normalized(text)), `a Node's name`);
   return normalized(text);
 }
 
@@ -81,7 +92,6 @@ const withEnv = (option: Option): Option =>
   option.env(`HOSTDRIFT_${option.name().toUpperCase().replaceAll('-', '_')}`);
 
 function command(name: string, ...options: Option[]): Command {
-  const { recovery, settle, maxDeletesPerSecond, pacing } = DEFAULT_RULES;
   const shared = [
     new Option('--kubeconfig <file>', 'the kubeconfig to use').argParser(trimmed),
     new Option('--context <name>', 'the context to use in it').argParser(trimmed),
@@ -89,6 +99,16 @@ function command(name: string, ...options: Option[]): Command {
       '--namespace <name>',
       "hostdrift's own namespace; it does not limit which pods are seen",
     ).argParser(namespace),
+  ];
+  return [...shared, ...options].reduce(
+    (built, option) => built.addOption(withEnv(option)),
+    new Command(name),
+  );
+}
+
+function recoveryOptions(): Option[] {
+  const { recovery, settle, maxDeletesPerSecond, pacing } = DEFAULT_RULES;
+  return [
     choice('--recovery <mode>', 'whether stale pods are deleted', MODES, recovery),
     new Option('--settle <duration>', 'how long a pod must be stale first')
       .argParser(duration)
@@ -112,15 +132,17 @@ function command(name: string, ...options: Option[]): Command {
       'info',
     ),
   ];
-  return [...shared, ...options].reduce(
-    (built, option) => built.addOption(withEnv(option)),
-    new Command(name),
-  );
 }
+
+const outputOptions = (): Option[] => [
+  choice('-o, --output <format>', 'how to print the answer', ['table', 'json'], 'table'),
+  new Option('--node <name>', 'only what concerns this node').argParser(nodeName),
+];
 
 export const serveCommand = (): Command =>
   command(
     'serve',
+    ...recoveryOptions(),
     new Option('--host <address>', 'the address to listen on (default: all)').argParser(trimmed),
     new Option('--port <port>', 'HTTPS, for /mutate and /validate').argParser(port).default(9743),
     new Option('--health-port <port>', 'HTTP, for /livez, /readyz and /metrics')
@@ -132,11 +154,19 @@ export const serveCommand = (): Command =>
     ).argParser(trimmed),
   ).description('label host-network pods, and replace those whose IP is stale');
 
-/** `--fix` has no variable, so that nothing but the command line makes `check` delete. */
+/** These two have no variables, so that nothing but the command line makes `check` delete or pretend. */
 export const checkCommand = (): Command =>
-  command('check', choice('-o, --output <format>', 'how to print the pods', ['table', 'json'], 'table'))
+  command('check', ...recoveryOptions(), ...outputOptions())
+    .addOption(new Option('--preview', 'answer as if every node had changed its address').conflicts('fix'))
     .option('--fix', 'recover the stale pods, under the same rules as the server')
-    .description('list stale pods; exits 0 for none, 1 for some, 2 if it cannot tell');
+    .description(
+      'list stale pods and overdue replacements; exits 0 for none, 1 for some, 2 if it cannot tell',
+    );
+
+export const historyCommand = (): Command =>
+  command('history', ...outputOptions()).description(
+    'list the changes of address, and the pods that were removed',
+  );
 
 /** Commander takes an empty variable for a value, and any value for "on". */
 export function tidyEnvironment(env: NodeJS.ProcessEnv): void {

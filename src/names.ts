@@ -14,4 +14,5 @@ export const ANNOTATIONS: ReadonlyMap<string, readonly string[]> = new Map([
 /** Of the default namespace, the Deployment, the Service, the Lease, the switch and both webhook configurations. */
 export const NAME = 'hostdrift';
 export const CA_SECRET = 'hostdrift-tls';
+export const STATE = 'hostdrift-state';
 export const SWITCH_KEY = 'recovery';

@@ -19,6 +19,7 @@ import { workloads } from './cluster/workloads.ts';
 import { SECOND } from './durations.ts';
 import type { ServeFlags } from './flags.ts';
 import { NAME } from './names.ts';
+import { isHostdrift } from './policy/views.ts';
 import { gaugeWatcher, gaugeWatches } from './telemetry/gauges.ts';
 import { healthApp } from './telemetry/health.ts';
 import { Metrics } from './telemetry/metrics.ts';
@@ -26,7 +27,7 @@ import { readKeyPair, reloadKeyPair } from './tls/files.ts';
 import { keepCertificates } from './tls/keeper.ts';
 import { certificateSlot } from './tls/slot.ts';
 import { Reporter } from './watcher/reporter.ts';
-import { startWatcher } from './watcher/watcher.ts';
+import { startWatcher, type Watcher } from './watcher/watcher.ts';
 
 /** For the removal of this pod's endpoint to reach every API server and kube-proxy. */
 const DRAIN = 5 * SECOND;
@@ -63,7 +64,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const files = flags.certDir && { folder: flags.certDir, first: await readKeyPair(flags.certDir) };
   const namespace = flags.namespace ?? target.ownNamespace ?? NAME;
   const { POD_NAME: podName, POD_UID: podUID } = process.env;
-  const log = pino({ level: flags.logLevel, base: null });
+  const log = pino({
+    level: flags.logLevel,
+    base: null,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (level) => ({ level }) },
+  });
   const metrics = new Metrics();
 
   let draining = false;
@@ -79,11 +85,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const api = new Api(target, ({ verb, resource, code }) => {
     if (code !== 404 && code !== 409) metrics.apiErrors.inc({ verb, resource, code });
   });
+  const watches = gaugeWatches(metrics, clock);
   const source: Source = {
     api,
     clock,
     paging: gentlePaging(clock),
-    onAlive: gaugeWatches(metrics, clock),
+    onAlive: watches.onAlive,
     onFailure: (error) => log.warn(causeOf(error)),
   };
   const keeping = { clock, log, use: certificate.use };
@@ -92,22 +99,27 @@ export async function serve(flags: ServeFlags): Promise<void> {
 
   // A restarted container keeps its pod's identity, so it need not wait for its own Lease to run out.
   const identity = `${podName ?? hostname()}_${podUID ?? randomUUID()}`;
-  const lease = new Lease({ api, clock, log, ref: leaseRef(namespace), identity, upToDate: () => false });
-  const watcher = startWatcher({
-    cluster: workloads(source, namespace),
-    clock,
+  const upToDate = (): boolean => watcher.inCharge() && watcher.saver.upToDate && watches.isAlive('nodes');
+  const lease = new Lease({ api, clock, log, ref: leaseRef(namespace), identity, upToDate });
+  const reporter = new Reporter(log, new Events(api, log), metrics);
+  const watcher: Watcher = startWatcher({
+    cluster: workloads(source, namespace, reporter.forbidden),
+    clock: { ...clock, now: api.time.now },
     rules: flags,
-    reporter: new Reporter(log, new Events(api, log), metrics),
+    reporter,
     leading: lease.leading,
-    isOwn: (pod) => pod.uid === podUID,
+    labelsPods: true,
+    isOwn: (pod) => pod.uid === podUID || isHostdrift(pod, namespace),
   });
-  watcher.startBackfill();
-  gaugeWatcher(metrics, watcher, lease.leading);
-  void lease.run(() => watcher.review());
+  gaugeWatcher(metrics, watcher, lease.leading, api.time.now);
+  void lease.run(() => void watcher.takeOver(lease.watchedUntil));
 
   const signal = await signalled;
   draining = true;
   log.info({ signal }, 'Shutting down.');
-  await Promise.all([lease.release(), sleep(clock, signal === 'SIGTERM' ? DRAIN : 0)]);
+  // The next leader reads the state as soon as the Lease is free.
+  const saved = watcher.inCharge() && watcher.saver.save().catch(() => undefined);
+  const released = Promise.race([saved, sleep(clock, LAST_ANSWERS)]).then(() => lease.release());
+  await Promise.all([released, sleep(clock, signal === 'SIGTERM' ? DRAIN : 0)]);
   await Promise.race([once(admission.server.close(), 'close'), sleep(clock, LAST_ANSWERS)]);
 }

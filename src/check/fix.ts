@@ -1,57 +1,66 @@
 // Runs the server's own watcher, until it has nothing more to do.
 import { pino } from 'pino';
 import { sleep } from '../clock.ts';
+import { ApiError } from '../cluster/errors.ts';
 import { Events } from '../cluster/events.ts';
-import type { Source } from '../cluster/follow.ts';
+import { BUDGETS } from '../cluster/refs.ts';
 import { workloads } from '../cluster/workloads.ts';
 import { SECOND } from '../durations.ts';
+import { isOverdue } from '../policy/removals.ts';
 import type { Rules } from '../policy/rules.ts';
+import { isHostdrift } from '../policy/views.ts';
 import { Metrics } from '../telemetry/metrics.ts';
-import { type Case, standingOf } from '../watcher/case.ts';
 import { Reporter } from '../watcher/reporter.ts';
 import { startWatcher } from '../watcher/watcher.ts';
-import { patience, remaining } from './patience.ts';
-import type { Finding } from './survey.ts';
+import { patience } from './patience.ts';
+import type { Session } from './session.ts';
+import { countExcluded, readWatchedUntil, type Report, requireNode } from './survey.ts';
 
 const POLL = SECOND / 10;
 
-const errorOf = ({ outcome }: Case): unknown => outcome && 'error' in outcome && outcome.error;
-
-/** Resolves to the pods that are still stale. */
-export async function fix(
-  source: Source,
-  namespace: string,
-  rules: Rules,
-  level: string,
-): Promise<Finding[]> {
-  const { api, clock } = source;
+/** Resolves to what is left. */
+export async function fix(session: Session, rules: Rules, level: string): Promise<Report> {
+  const { source, namespace } = session;
+  const clock = { ...source.clock, now: source.api.time.now };
   const log = pino({ level }, { write: (line) => console.error((JSON.parse(line) as { msg: string }).msg) });
-  const events = new Events(api, log);
-  const metrics = new Metrics();
+  const events = new Events(source.api, log);
+  const reporter = new Reporter(log, events, new Metrics());
   const blinded: unknown[] = [];
+  const onFailure = (error: unknown): unknown =>
+    error instanceof ApiError && error.resource === BUDGETS.resource
+      ? reporter.forbidden(error)
+      : blinded.push(error);
+  const until = await readWatchedUntil(session);
+  const started = clock.now();
   const watcher = startWatcher({
-    cluster: workloads({ ...source, onFailure: (error) => blinded.push(error) }, namespace),
+    cluster: workloads({ ...source, onFailure }, namespace, reporter.forbidden),
     clock,
     rules,
-    reporter: new Reporter(log, events, metrics),
+    reporter,
     leading: () => blinded.length === 0,
-    isOwn: () => false,
+    isOwn: (pod) => isHostdrift(pod, namespace),
   });
+  void watcher.takeOver(until);
 
-  const anyMayGo = patience(watcher, clock);
+  const anyMayGo = patience(watcher, rules);
   do {
     await sleep(clock, POLL);
     if (blinded.length > 0) throw blinded[0];
-  } while (!watcher.inCharge() || anyMayGo() || !events.idle);
+    if (watcher.inCharge()) requireNode(watcher.cache, rules);
+  } while (!watcher.inCharge() || anyMayGo(clock.now()) || !events.idle);
+  if (!(await watcher.saver.save())) await watcher.saver.save();
 
-  const left = remaining(watcher);
-  if ((await metrics.recoveries.get()).values.length > 0) {
-    log.info('Done. Run check again once the replacements have started, to see that their IPs are right.');
-  }
-  const error = left.map(errorOf).find(Boolean);
+  const left = [...watcher.reconciler.progress.values()];
+  const error = left.map(({ retry }) => retry?.fault).find(Boolean);
   if (error instanceof Error) throw error;
-  return left.flatMap((stale) => {
-    const decision = standingOf(stale);
-    return decision ? { ...stale, decision } : [];
-  });
+  const missing = left
+    .flatMap(({ plan }) => plan?.missing ?? [])
+    .filter(({ removal }) => (rules.node ?? removal.node) === removal.node);
+  return {
+    findings: left.flatMap(({ plan }) => plan?.findings ?? []),
+    // What this run has removed must be back before it may report success.
+    overdue: missing.filter((one) => isOverdue(one, clock.now()) || one.removal.at >= started),
+    excluded: countExcluded(watcher.cache, rules),
+    unseen: [],
+  };
 }

@@ -1,89 +1,147 @@
-import { clearLine, cursorTo } from 'node:readline';
-import { getBorderCharacters, table } from 'table';
-import { HOLD_ADVICE } from '../policy/explain.ts';
-import { HOLD_REASONS } from '../policy/recovery.ts';
+import { causeOf, plain } from '../cause.ts';
+import type { Server } from '../cluster/install.ts';
+import { groupBy } from '../group-by.ts';
+import { NAME } from '../names.ts';
+import { describeMissing } from '../policy/explain.ts';
+import type { Finding } from '../policy/plan.ts';
 import type { Mode } from '../policy/rules.ts';
-import type { Finding } from './survey.ts';
+import { type PodView, workloadOf } from '../policy/views.ts';
+import type { Report } from './survey.ts';
+import { tableOf } from './terminal.ts';
 
-interface Row {
-  namespace: string;
-  name: string;
-  node: string;
-  podIPs: readonly string[];
-  nodeIPs: readonly string[];
-  action: string;
-  reason: string;
+/** Beyond a screenful, a preview has a row for each workload, and holds and overdue pods are summed up. */
+const SCREENFUL = 50;
+
+export const controllerOf = ({ controller }: Pick<PodView, 'controller'>): string | undefined =>
+  controller && `${controller.kind}/${controller.name}`;
+
+function sorted(findings: readonly Finding[]): Finding[] {
+  const { compare } = new Intl.Collator('en');
+  return findings.toSorted(
+    ({ pod: a }, { pod: b }) => compare(a.namespace, b.namespace) || compare(a.name, b.name),
+  );
 }
 
-// Every cell is a name that the API server has validated, or a parsed address: none can steer a terminal.
-function rowsOf(findings: readonly Finding[]): Row[] {
-  const { compare } = new Intl.Collator('en');
-  return findings
-    .map(({ pod, node, drift, decision }) => ({
-      namespace: pod.namespace,
-      name: pod.name,
+export function asJSON({ findings, overdue, excluded }: Report): string {
+  const pods = sorted(findings).map(({ pod, node, drift, action, reason, detail }) => {
+    const { namespace, name } = pod;
+    return {
+      namespace,
+      name,
       node: node.name,
       podIPs: drift.podIPs,
       nodeIPs: node.ips,
-      action: decision.action,
-      reason: decision.reason,
-    }))
-    .sort((a, b) => compare(a.namespace, b.namespace) || compare(a.name, b.name));
-}
-
-export const asJSON = (findings: readonly Finding[]): string =>
-  JSON.stringify({ pods: rowsOf(findings) }, null, 2);
-
-export function asTable(findings: readonly Finding[]): string {
-  if (findings.length === 0) return 'No stale pods.';
-  const head = ['NAMESPACE', 'NAME', 'NODE', 'POD IPS', 'NODE IPS', 'ACTION', 'REASON'];
-  const cells = rowsOf(findings).map((row) => Object.values(row).map(String));
-  const advice = HOLD_REASONS.filter((reason) =>
-    findings.some(({ decision }) => decision.action === 'hold' && decision.reason === reason),
-  ).map((reason) => `\n${reason}: ${HOLD_ADVICE[reason]}`);
-  const text = table([head, ...cells], {
-    border: getBorderCharacters('void'),
-    columnDefault: { paddingLeft: 0, paddingRight: 3 },
-    drawHorizontalLine: () => false,
+      action,
+      reason,
+      detail,
+    };
   });
-  return [
-    ...text
-      .trimEnd()
-      .split('\n')
-      .map((line) => line.trimEnd()),
-    ...advice,
-  ].join('\n');
+  const late = overdue.map((one) => {
+    const { namespace, name, node } = one.removal;
+    const time = new Date(one.since);
+    return {
+      time,
+      namespace,
+      name,
+      controller: controllerOf(one.removal),
+      node,
+      detail: describeMissing(one),
+    };
+  });
+  return JSON.stringify({ pods, overdue: late, excluded }, null, 2);
 }
 
-export function describeInstall(reached: boolean | string | undefined, mode: Mode): string[] {
-  const notes = mode === 'enabled' ? [] : [`Recovery is set to ${mode}, so no pod is deleted.`];
-  if (reached === undefined) return notes;
-  if (reached === true) return [...notes, 'The API server reaches the webhook.'];
-  if (reached === false) {
-    return [
-      ...notes,
-      'The API server does NOT reach the webhook: check that hostdrift is Ready and that no firewall blocks its port.',
-    ];
+/** One line for each item, or for each group of them where they are many. */
+function linesFor<T>(
+  items: T[],
+  groupOf: (item: T) => string,
+  lineOf: (item: T, others: string) => string,
+): string[] {
+  const groups =
+    items.length > SCREENFUL ? [...groupBy(items, groupOf).values()] : items.map((item) => [item]);
+  return groups.map(([first, ...others]) =>
+    plain(lineOf(first as T, others.length > 0 ? ` (and ${others.length} more of its workload)` : '')),
+  );
+}
+
+const alike = ({ pod, action, reason }: Finding): string => [workloadOf(pod), action, reason].join();
+
+function tableFor(findings: Finding[], preview: boolean): string {
+  if (findings.length === 0) return preview ? 'No pod would be affected.' : 'No stale pods.';
+  if (preview && findings.length > SCREENFUL) {
+    const rows = [...groupBy(findings, alike).values()].map((group) => {
+      const [{ pod, action, reason }] = group;
+      return [pod.namespace, controllerOf(pod) ?? `Pod/${pod.name}`, String(group.length), action, reason];
+    });
+    return tableOf(['NAMESPACE', 'WORKLOAD', 'PODS', 'ACTION', 'REASON'], rows);
   }
-  return [...notes, `The webhook was not tested, as ${reached}`];
+  return tableOf(
+    ['NAMESPACE', 'NAME', 'NODE', 'POD IPS', 'NODE IPS', 'ACTION', 'REASON'],
+    findings.map(({ pod, node, drift, action, reason }) => [
+      pod.namespace,
+      pod.name,
+      node.name,
+      drift.podIPs,
+      node.ips,
+      action,
+      reason,
+    ]),
+  );
 }
 
-/** One line that rewrites itself, on a terminal only. */
-export function progressLine(stream: NodeJS.WriteStream): {
-  show: (text: string) => void;
-  clear: () => void;
-} {
-  let shownAt = -Infinity;
-  const clear = (): void => {
-    if (shownAt === -Infinity) return;
-    cursorTo(stream, 0);
-    clearLine(stream, 0);
-  };
-  const show = (text: string): void => {
-    if (!stream.isTTY || performance.now() - shownAt < 100) return;
-    clear();
-    stream.write(text);
-    shownAt = performance.now();
-  };
-  return { show, clear };
+export function asText(report: Report, preview = false): string {
+  const findings = sorted(report.findings);
+  const holds = linesFor(
+    findings.filter(({ detail }) => detail),
+    alike,
+    ({ pod, reason, detail }, others) => `${reason}: ${pod.namespace}/${pod.name}${others}. ${detail}`,
+  );
+  const overdue = linesFor(
+    report.overdue,
+    ({ removal }) => workloadOf(removal),
+    (one, others) => `overdue${others}: ${describeMissing(one)}`,
+  );
+  const heading = preview
+    ? 'If addresses changed now, hostdrift would do this. Each workload loses one pod first.'
+    : '';
+  return [heading, tableFor(findings, preview), holds.join('\n'), overdue.join('\n')]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+export interface Install {
+  namespace: string;
+  server: Server | undefined;
+  /** As `probeWebhook` answers; undefined where there is no webhook. */
+  reached: boolean | string | undefined;
+  mode: Mode;
+  /** The switch, and not a flag, has set the mode. */
+  bySwitch: boolean;
+}
+
+function describeTrouble(namespace: string, trouble: string): string {
+  const kubectl = `kubectl -n ${namespace}`;
+  const advice = trouble.includes('violates PodSecurity')
+    ? `To allow hostNetwork: kubectl label --overwrite namespace ${namespace} pod-security.kubernetes.io/enforce=privileged && ${kubectl} rollout restart deployment/${NAME}`
+    : trouble.includes('free ports')
+      ? 'Another pod holds one of its host ports. Choose others, with the chart values port and healthPort.'
+      : `See: ${kubectl} describe pod -l app.kubernetes.io/name=${NAME}`;
+  return `hostdrift is not running: ${causeOf(trouble).replace(/\.$/, '')}. ${advice}`;
+}
+
+export function notesOn(
+  { excluded, unseen }: Report,
+  { namespace, server, reached, mode, bySwitch }: Install,
+): string[] {
+  const switchOn = ` The switch says so. To turn it on: kubectl -n ${namespace} delete configmap ${NAME}`;
+  return [
+    excluded > 0 && `Left out by --exclude-namespaces: ${excluded} stale pod${excluded === 1 ? '' : 's'}.`,
+    unseen.length > 0 && `Not looked at, so the server's answer may differ: ${unseen.toSorted().join(', ')}.`,
+    mode !== 'enabled' && `Recovery is set to ${mode}, so no pod is deleted.${bySwitch ? switchOn : ''}`,
+    server?.trouble && describeTrouble(namespace, server.trouble),
+    reached === true && 'The API server reaches the webhook.',
+    reached === false &&
+      'The API server does NOT reach the webhook: check that hostdrift is Ready and that no firewall blocks its port.',
+    typeof reached === 'string' && `The webhook was not tested, as ${reached}`,
+  ].filter((note) => typeof note === 'string');
 }

@@ -1,31 +1,34 @@
 // When `check --fix` has nothing more to wait for.
-import type { Clock } from '../clock.ts';
-import { SECOND } from '../durations.ts';
-import type { Case } from '../watcher/case.ts';
+import { MINUTE, SECOND } from '../durations.ts';
+import { REPLACEMENT_DUE } from '../policy/canary.ts';
+import { type Finding, ROUND } from '../policy/plan.ts';
+import type { Rules } from '../policy/rules.ts';
 import type { Watcher } from '../watcher/watcher.ts';
 
-/** A budget lets the next pod go once the last one's replacement is Ready. This allows three slow probes. */
-const BUDGET_PATIENCE = 30 * SECOND;
 const TRIES = 3;
+/** A wait that has doubled may last an hour. */
+const LONGEST_EXTRA_WAIT = 2 * MINUTE;
+/** For a budget's status to follow the last replacement. */
+const BUDGET_LAG = 3 * SECOND;
 
-export const remaining = (watcher: Watcher): Case[] =>
-  [...watcher.cases()].filter(({ outcome }) => outcome?.result !== 'removed');
-
-/** A pod that is stale again after a recovery is not waited for: its waits grow to an hour. */
-const isWaiting = ({ decision, repeats }: Case): boolean => decision?.action === 'wait' && repeats === 0;
-
-/** Returns a test of whether any pod may yet go. */
-export function patience(watcher: Watcher, clock: Pick<Clock, 'now'>): () => boolean {
-  let [count, movedAt] = [0, clock.now()];
-  return () => {
-    const left = remaining(watcher);
-    // While an eviction is due or being tried, its siblings wait for it; that is no progress.
-    const waiting = left.some(isWaiting) && watcher.idle();
-    if (waiting || left.length !== count) [count, movedAt] = [left.length, clock.now()];
-    const mayYetGo = (stale: Case): boolean =>
-      stale.outcome?.result === 'budget'
-        ? clock.now() - movedAt < BUDGET_PATIENCE
-        : stale.attempts < TRIES && (isWaiting(stale) || stale.decision?.reason === 'stale');
-    return watcher.mode() === 'enabled' && left.some(mayYetGo);
+/** Returns a test of whether any pod may yet go, or come back. */
+export function patience({ reconciler, mode }: Watcher, rules: Rules): (now: number) => boolean {
+  let busyAt: number | undefined;
+  return (now) => {
+    const all = [...reconciler.progress.values()];
+    const isOnItsWay = ({ action, reason, until = now, replaces }: Finding): boolean =>
+      action !== 'hold' &&
+      reason !== 'paced' &&
+      !replaces &&
+      until - now <= rules.settle + LONGEST_EXTRA_WAIT;
+    const busy = all.some(
+      ({ plan, retry }) =>
+        (plan?.findings.some(isOnItsWay) && (retry?.tries ?? 0) < (retry?.fault ? TRIES : 3 * TRIES)) ||
+        plan?.missing.some(({ removal }) => now - removal.at < REPLACEMENT_DUE),
+    );
+    busyAt = busy ? now : (busyAt ?? now);
+    const reasons = new Set(all.flatMap(({ plan }) => plan?.findings.map(({ reason }) => reason) ?? []));
+    const lingers = reasons.has('paced') ? ROUND + SECOND : reasons.has('budget') ? BUDGET_LAG : 0;
+    return reconciler.queue.busy.size > 0 || (mode() === 'enabled' && (busy || now - busyAt < lingers));
   };
 }

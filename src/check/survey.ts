@@ -1,35 +1,114 @@
-import type { V1Node, V1Pod } from '@kubernetes/client-node';
-import { list, type Source } from '../cluster/follow.ts';
-import { HOST_NETWORK_PODS, NODES } from '../cluster/refs.ts';
-import { type Decision, decide, SETTLED, type Staleness, stalenessOf } from '../policy/recovery.ts';
+// The server's answer, worked out from one list of the cluster. It changes nothing.
+import type { V1Lease } from '@kubernetes/client-node';
+import { hasCode, ignoring } from '../cluster/errors.ts';
+import { list, type Sink } from '../cluster/follow.ts';
+import { watchedUntil } from '../cluster/lease.ts';
+import { read } from '../cluster/objects.ts';
+import { leaseRef } from '../cluster/refs.ts';
+import { COLLECTIONS, type Sinks, workloads } from '../cluster/workloads.ts';
+import { stalenessOf } from '../policy/drift.ts';
+import type { Finding, Plan } from '../policy/plan.ts';
+import { isOverdue, type Missing } from '../policy/removals.ts';
 import type { Rules } from '../policy/rules.ts';
-import { Store } from '../watcher/store.ts';
+import { isHostdrift } from '../policy/views.ts';
+import { Assessor } from '../watcher/assess.ts';
+import { Cache } from '../watcher/cache.ts';
+import { Memory } from '../watcher/memory.ts';
+import type { Session } from './session.ts';
 
-export interface Finding extends Staleness {
-  decision: Decision;
+export interface Report {
+  findings: Finding[];
+  overdue: Missing[];
+  /** Stale pods that the rules say to ignore. */
+  excluded: number;
+  /** What could not be looked at. */
+  unseen: string[];
 }
 
-/** The stale pods, with what would be done once they have settled. It only lists. */
+/** From the range for documentation, so that no pod has it. */
+const ANOTHER_ADDRESS = ['2001:db8:ffff:ffff:ffff:ffff:ffff:ffff'];
+
+/** Without the Lease, only young containers are doubted. */
+export const readWatchedUntil = async ({ source, namespace }: Session): Promise<number> =>
+  watchedUntil(await read<V1Lease>(source.api, leaseRef(namespace)).catch(ignoring(403)));
+
+export function countExcluded({ pods, nodes }: Cache, rules: Rules): number {
+  const everywhere = { ...rules, excludeNamespaces: [] };
+  return [...pods.values()].filter(
+    (pod) =>
+      rules.excludeNamespaces.includes(pod.namespace) && stalenessOf(pod, nodes.get(pod.node), everywhere),
+  ).length;
+}
+
+export function requireNode({ nodes }: Cache, { node }: Rules): void {
+  if (node && !nodes.has(node)) throw new Error(`there is no node ${node}: see kubectl get nodes`);
+}
+
 export async function survey(
-  source: Source,
-  rules: Rules,
+  session: Session,
+  rules: Rules & { preview?: boolean },
   onProgress: (text: string) => void,
-): Promise<Finding[]> {
-  const store = new Store(rules);
-  const counted = (): void =>
-    onProgress(`Read ${store.nodes.size} nodes and ${store.pods.size} host-network pods`);
+): Promise<Report> {
+  const { source, namespace } = session;
+  const clock = { ...source.clock, now: source.api.time.now };
+  const unseen = new Set<string>();
+  const optional =
+    (what: string) =>
+    (error: unknown): undefined => {
+      if (!hasCode(error, 403)) throw error;
+      unseen.add(what);
+    };
+  const cluster = workloads(source, namespace, ({ resource }) =>
+    unseen.add(resource === 'pods' ? 'dry runs of replacements' : resource),
+  );
+  const cache = new Cache(clock.now);
+  const memory = new Memory(cache);
+  const fill = (name: keyof Sinks): Promise<unknown> =>
+    list(source, COLLECTIONS[name], (object) => {
+      (cache.sinks[name] as Sink<object>).put(object);
+      onProgress(`Read ${cache.nodes.size} nodes and ${cache.pods.size} host-network pods`);
+    });
+
+  // The Lease comes first: read later, it would vouch for more than the state that was read.
+  const until = await readWatchedUntil(session);
+  const stored = await cluster.readState().catch(optional('the stored state'));
   await Promise.all([
-    list<V1Node>(source, NODES, (node) => {
-      store.putNode(node);
-      counted();
-    }),
-    list<V1Pod>(source, HOST_NETWORK_PODS, (pod) => {
-      store.putPod(pod);
-      counted();
-    }),
+    fill('nodes'),
+    fill('pods'),
+    fill('namespaces').catch(optional("Namespaces' opt-outs")),
+    fill('budgets').catch(optional('PodDisruptionBudgets')),
   ]);
-  return [...store.pods.values()].flatMap(({ view }) => {
-    const staleness = stalenessOf(view, store.nodes.get(view.node), rules);
-    return staleness ? { decision: decide(staleness, rules, SETTLED), ...staleness } : [];
+  requireNode(cache, rules);
+  if (stored?.fault) unseen.add(`the stored state (${stored.fault})`);
+  if (stored?.state) memory.absorb(stored.state, clock.now(), until);
+
+  const assessor = new Assessor({
+    cluster,
+    clock,
+    rules,
+    cache,
+    memory,
+    isOwn: (pod) => isHostdrift(pod, namespace),
+    settled: true,
   });
+  const assessAll = (): Promise<Plan[]> =>
+    Promise.all([...memory.troubled()].map((key) => assessor.assess(key, {})));
+  const plans = await assessAll();
+  const overdue = plans
+    .flatMap(({ missing }) => missing)
+    .filter((one) => isOverdue(one, clock.now()) && (rules.node ?? one.removal.node) === one.removal.node);
+  let findings = plans.flatMap((plan) => plan.findings);
+
+  if (rules.preview) {
+    for (const removal of plans.flatMap(({ updated }) => updated)) memory.record(removal);
+    const nodes = new Map(cache.nodes);
+    for (const node of nodes.values()) {
+      if ((rules.node ?? node.name) === node.name)
+        cache.putNode({ ...node, ips: ANOTHER_ADDRESS, silent: false });
+    }
+    findings = (await assessAll())
+      .flatMap((plan) => plan.findings)
+      .map((finding) => ({ ...finding, node: nodes.get(finding.node.name) ?? finding.node }));
+  }
+  return { findings, overdue, excluded: countExcluded(cache, rules), unseen: [...unseen] };
 }

@@ -4,6 +4,7 @@ import type {
   V1Deployment,
   V1MutatingWebhookConfiguration,
   V1Pod,
+  V1PodList,
 } from '@kubernetes/client-node';
 import { LABEL, NAME } from '../names.ts';
 import type { Api } from './api.ts';
@@ -30,10 +31,30 @@ export async function findWebhook(api: Api): Promise<Webhook | undefined> {
   };
 }
 
+export interface Server {
+  container: V1Container | undefined;
+  /** Why it has no pod that runs, in Kubernetes' words. */
+  trouble: string | undefined;
+}
+
 /** Rejects with 403 where it cannot be known whether there is one. */
-export async function findServer(api: Api, namespace: string): Promise<V1Container | undefined> {
+export async function findServer(api: Api, namespace: string): Promise<Server | undefined> {
   const found = await read<V1Deployment>(api, deploymentRef(namespace));
-  return found?.spec?.template.spec?.containers.find(({ name }) => name === NAME);
+  if (!found) return undefined;
+  const container = found.spec?.template.spec?.containers.find(({ name }) => name === NAME);
+  if (found.status?.readyReplicas) return { container, trouble: undefined };
+  const query = { labelSelector: `app.kubernetes.io/name=${NAME}` };
+  const pods = await api
+    .call<V1PodList>('list', { resource: 'pods', namespace }, { query })
+    .catch(ignoring(403));
+  const troubles = [
+    found.status?.conditions?.find(({ type }) => type === 'ReplicaFailure')?.message,
+    ...(pods?.items ?? []).flatMap(({ status }) => [
+      status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False')?.message,
+      status?.containerStatuses?.[0]?.state?.waiting?.reason,
+    ]),
+  ];
+  return { container, trouble: troubles.find(Boolean) };
 }
 
 /** The webhook fails open, so only a dry run shows whether the API server gets through. A string says why not tried. */

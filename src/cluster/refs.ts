@@ -1,10 +1,12 @@
 // Every object that hostdrift touches, to be read beside deploy/chart/templates/rbac.yaml.
-import { CA_SECRET, NAME } from '../names.ts';
+import { CA_SECRET, NAME, STATE } from '../names.ts';
 import type { Controller } from '../policy/views.ts';
 import type { Ref } from './api.ts';
 import type { Collection } from './follow.ts';
 
 export const NODES: Collection = { resource: 'nodes' };
+export const NAMESPACES: Collection = { resource: 'namespaces' };
+export const BUDGETS: Collection = { group: 'policy/v1', resource: 'poddisruptionbudgets' };
 export const HOST_NETWORK_PODS: Collection = { resource: 'pods', fieldSelector: 'spec.hostNetwork=true' };
 
 export const podRef = ({ namespace, name }: { namespace: string; name: string }): Ref => ({
@@ -28,13 +30,9 @@ export const controllerRef = (namespace: string, { apiVersion, kind, name }: Con
   name,
 });
 
-export const budgetsRef = (namespace: string): Ref => ({
-  group: 'policy/v1',
-  resource: 'poddisruptionbudgets',
-  namespace,
-});
 export const eventsRef = (namespace: string): Ref => ({ resource: 'events', namespace });
 export const switchRef = (namespace: string): Ref => ({ resource: 'configmaps', namespace, name: NAME });
+export const stateRef = (namespace: string): Ref => ({ resource: 'configmaps', namespace, name: STATE });
 export const secretRef = (namespace: string): Ref => ({ resource: 'secrets', namespace, name: CA_SECRET });
 
 export const leaseRef = (namespace: string): Ref => ({

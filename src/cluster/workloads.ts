@@ -1,85 +1,126 @@
 // The watcher's side of the API server.
-import type { V1ConfigMap, V1DaemonSet, V1Node, V1Pod, V1PodDisruptionBudget } from '@kubernetes/client-node';
+import type { V1ConfigMap, V1Namespace, V1Node, V1Pod } from '@kubernetes/client-node';
+import { SECOND } from '../durations.ts';
 import { LABEL } from '../names.ts';
-import { allowance } from '../policy/pacing.ts';
-import type { Removal } from '../policy/recovery.ts';
+import type { Budget } from '../policy/budgets.ts';
+import { type ControllerObject, isOwnedBy, REPLACING_KINDS, replacementFor } from '../policy/controllers.ts';
+import type { Removal } from '../policy/removals.ts';
 import { type SwitchData, switchDataOf } from '../policy/rules.ts';
-import type { ControllerObject } from '../policy/shortage.ts';
-import { isOwnedBy, type PodView, REPLACING_KINDS } from '../policy/views.ts';
+import type { PodView } from '../policy/views.ts';
+import type { Api } from './api.ts';
 import { ApiError, hasCode, ignoring } from './errors.ts';
-import { follow, list, only, type Sink, type Source } from './follow.ts';
+import { type Collection, follow, only, type Sink, type Source } from './follow.ts';
 import { read } from './objects.ts';
-import { budgetsRef, controllerRef, HOST_NETWORK_PODS, NODES, podRef, switchRef } from './refs.ts';
-
-export type Outcome =
-  | { result: 'removed' | 'skipped' }
-  /** It was not made the canary, as its controller lacks a pod already. */
-  | { result: 'short' }
-  | { result: 'budget'; detail: string }
-  /** `unknown`: it failed in a way that leaves open whether the pod goes. */
-  | { result: 'failed' | 'unknown'; error: unknown };
+import { BUDGETS, controllerRef, HOST_NETWORK_PODS, NAMESPACES, NODES, podRef, switchRef } from './refs.ts';
+import { type StateStore, stateStore } from './state.ts';
 
 export interface Sinks {
   nodes: Sink<V1Node>;
   pods: Sink<V1Pod>;
-  switch: Sink<V1ConfigMap>;
+  namespaces: Sink<V1Namespace>;
+  budgets: Sink<Budget>;
 }
 
-export interface Cluster {
-  follow(sinks: Sinks): void;
-  readPod(pod: PodView): Promise<V1Pod | undefined>;
+export const COLLECTIONS: Record<keyof Sinks, Collection> = {
+  nodes: NODES,
+  pods: HOST_NETWORK_PODS,
+  namespaces: NAMESPACES,
+  budgets: BUDGETS,
+};
+
+export interface Cluster extends StateStore {
+  follow(sinks: Sinks & { switch: Sink<V1ConfigMap> }): void;
+  readPod(pod: Pick<PodView, 'namespace' | 'name'>): Promise<V1Pod | undefined>;
   readNode(name: string): Promise<V1Node | undefined>;
+  readNamespace(name: string): Promise<V1Namespace | undefined>;
   readSwitch(): Promise<SwitchData>;
-  /** Nothing for a custom kind, or where it may not be read. */
-  readController(pod: PodView): Promise<ControllerObject | undefined>;
-  readAllowance(pod: PodView, labels: Record<string, string>): Promise<number>;
-  remove(pod: PodView, how: Removal): Promise<Outcome>;
+  /** Null where it is gone or being deleted. Undefined for a custom kind, and where it may not be read. */
+  readController(
+    pod: Pick<PodView, 'namespace' | 'controller'>,
+  ): Promise<ControllerObject | null | undefined>;
+  /** Resolves to the API server's reason for refusing a replacement, if it has one. */
+  preflight(pod: PodView, controller: ControllerObject): Promise<string | undefined>;
+  /** Resolves to false where the pod has changed or gone since it was read. */
+  remove(pod: PodView, action: Removal['action']): Promise<boolean>;
   /** Resolves to false where the pod has changed or gone since it was seen. */
   label(pod: PodView): Promise<boolean>;
 }
 
-function outcomeOf(error: unknown, how: Removal): Outcome {
-  // One budget refuses with 429, two with 500. Only the text tells those from throttling and faults.
-  if (how === 'evict' && error instanceof ApiError && /disruption ?budget/i.test(error.detail)) {
-    return { result: 'budget', detail: error.detail };
-  }
-  if (hasCode(error, 404, 409)) return { result: 'skipped' };
-  const timedOut =
-    hasCode(error, 0, 502, 504) || (error instanceof ApiError && error.detail.includes('etcdserver'));
-  return { result: timedOut ? 'unknown' : 'failed', error };
-}
+/** Longer than a webhook may take, so that the refusal can name it. */
+const PREFLIGHT_DEADLINE = 35 * SECOND;
 
-export function workloads(source: Source, ownNamespace: string): Cluster {
+/** Admission refuses with 403 too, and only the text tells that from a missing right. */
+export const isForbiddenByRBAC = (error: unknown): error is ApiError =>
+  hasCode(error, 403) && /is forbidden: User ".*" cannot /.test(error.detail);
+
+/** One budget refuses with 429, two with 500. Only the text tells those from throttling and faults. */
+export const isBudgetRefusal = (error: unknown): boolean =>
+  error instanceof ApiError && error.resource === 'pods/eviction' && /disruption ?budget/i.test(error.detail);
+
+/** Whether a call that failed may have taken effect all the same. */
+export const isInDoubt = (error: unknown): boolean =>
+  hasCode(error, 0, 502, 504) || (error instanceof ApiError && error.detail.includes('etcdserver'));
+
+export const readSwitch = async (api: Api, namespace: string): Promise<SwitchData> =>
+  switchDataOf(await read<V1ConfigMap>(api, switchRef(namespace)));
+
+/** `onForbidden` hears of each guard that is left out for lack of a right. */
+export function workloads(
+  source: Source,
+  ownNamespace: string,
+  onForbidden: (error: ApiError) => void,
+): Cluster {
   const { api } = source;
-
-  async function readController(pod: PodView): Promise<ControllerObject | undefined> {
-    if (!pod.controller || !isOwnedBy(pod, ...REPLACING_KINDS)) return undefined;
-    return read<ControllerObject>(api, controllerRef(pod.namespace, pod.controller));
+  function unlessForbidden(error: unknown): undefined {
+    if (!isForbiddenByRBAC(error)) throw error;
+    onForbidden(error);
   }
 
   return {
+    ...stateStore(api, ownNamespace),
     follow(sinks) {
-      void follow(source, NODES, sinks.nodes);
-      void follow(source, HOST_NETWORK_PODS, sinks.pods);
-      void follow(source, only(switchRef(ownNamespace)), sinks.switch);
+      for (const [name, collection] of Object.entries({
+        ...COLLECTIONS,
+        switch: only(switchRef(ownNamespace)),
+      })) {
+        void follow(source, collection, sinks[name as keyof typeof sinks] as Sink<object>);
+      }
     },
     readPod: (pod) => read(api, podRef(pod)),
-    readNode: (name) => read(api, { name, ...NODES }),
-    readSwitch: async () => switchDataOf(await read<V1ConfigMap>(api, switchRef(ownNamespace))),
-    readController: (pod) => readController(pod).catch(ignoring(403)),
+    readNode: (name) => read(api, { ...NODES, name }),
+    readNamespace: (name) => read(api, { ...NAMESPACES, name }),
+    readSwitch: () => readSwitch(api, ownNamespace),
 
-    async readAllowance(pod, labels) {
-      const budgets: V1PodDisruptionBudget[] = [];
-      const [daemonSet] = await Promise.all([
-        isOwnedBy(pod, 'DaemonSet') ? (readController(pod) as Promise<V1DaemonSet | undefined>) : undefined,
-        list<V1PodDisruptionBudget>(source, budgetsRef(pod.namespace), (budget) => budgets.push(budget)),
-      ]);
-      return allowance(labels, daemonSet, budgets);
+    async readController(pod) {
+      if (!pod.controller || !isOwnedBy(pod, ...REPLACING_KINDS)) return undefined;
+      const { uid } = pod.controller;
+      return read<ControllerObject>(api, controllerRef(pod.namespace, pod.controller)).then(
+        (found) => (found?.metadata?.uid === uid && !found.metadata.deletionTimestamp ? found : null),
+        unlessForbidden,
+      );
     },
 
-    remove(pod, how) {
-      // A StatefulSet reuses names. No grace period is sent, so the pod's own holds.
-      const deleteOptions = { preconditions: { uid: pod.uid } };
+    async preflight(pod, controller) {
+      const call = {
+        query: { dryRun: 'All' },
+        body: replacementFor(pod, controller),
+        deadline: PREFLIGHT_DEADLINE,
+      };
+      try {
+        await api.call('create', { resource: 'pods', namespace: pod.namespace }, call).catch(unlessForbidden);
+        return undefined;
+      } catch (error) {
+        if (!(error instanceof ApiError) || [0, 401, 409, 429].includes(error.code)) throw error;
+        // The old pod still counts, and quota is checked last. Each try has another name, which says nothing.
+        return error.detail.includes('exceeded quota')
+          ? undefined
+          : error.detail.replace(/^pods ".*?" is /, '');
+      }
+    },
+
+    async remove(pod, action) {
+      // A StatefulSet reuses names, and a pod may just have turned Ready. No grace period is sent, so its own holds.
+      const deleteOptions = { preconditions: { uid: pod.uid, resourceVersion: pod.resourceVersion } };
       const eviction = {
         apiVersion: 'policy/v1',
         kind: 'Eviction',
@@ -87,13 +128,10 @@ export function workloads(source: Source, ownNamespace: string): Cluster {
         deleteOptions,
       };
       const sent =
-        how === 'delete'
+        action === 'delete'
           ? api.call('delete', podRef(pod), { body: deleteOptions })
           : api.call('create', { ...podRef(pod), subresource: 'eviction' }, { body: eviction });
-      return sent.then(
-        () => ({ result: 'removed' }),
-        (error: unknown) => outcomeOf(error, how),
-      );
+      return !!(await sent.catch(ignoring(404, 409)));
     },
 
     async label(pod) {

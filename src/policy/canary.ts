@@ -1,69 +1,91 @@
-import { SECOND } from '../durations.ts';
-import { addUndoably, type Undo } from './rate.ts';
-import { isOwnedBy, type PodView } from './views.ts';
+// The wait and the canary: what a workload's earlier removals mean for its next one.
+import { HOUR, MINUTE, SECOND } from '../durations.ts';
+import { groupBy } from '../group-by.ts';
+import { isOrdered, ordinalOf, podsWantedBy } from './controllers.ts';
+import type { Staleness } from './drift.ts';
+import { type Aftermath, boundSince, type Missing, type Removal } from './removals.ts';
+import { type PodView, READY } from './views.ts';
+import type { Situation, Workload } from './workload.ts';
 
-/** A pod that is still terminating after this long is on a dead node, and proves nothing. */
-const DEAD_NODE_AFTER = 60 * SECOND;
-/** Controllers replace a pod in well under a second, so after this long a person should look. */
-const REPLACEMENT_DUE = 15 * SECOND;
-/** Outlasts the default grace period, during which a DaemonSet creates no replacement. */
-const PROOF_LASTS = 60 * SECOND;
+/** Long enough to keep a loop near the one-hour wait; short enough that a daily new lease starts afresh. */
+export const REPEATS_COUNT_FOR = 6 * HOUR;
+/** A node that has just come back has no cause to report a wrong address, and its pods are down anyway. */
+const RETURN_COUNTS_AS = 15 * SECOND;
+const RETURN_LASTS = 2 * MINUTE;
+/** A grace period and a start. After that, a removal that is still open is in trouble. */
+export const REPLACEMENT_DUE = MINUTE;
+const PROOF_LASTS = 10 * MINUTE;
+const MOST_CANARIES = 3;
 
-const ordinalOf = ({ name }: PodView): number => Number(name.split('-').at(-1));
+/** Returns a function that says when a pod has been stale for long enough. */
+export function settlingFor(
+  { removals }: Aftermath,
+  { now, rules }: Situation,
+): (stale: Staleness) => number {
+  const recent = removals.filter(({ at, status }) => now - at < REPEATS_COUNT_FOR && status !== 'intended');
+  const byNode = groupBy(recent, ({ node }) => node);
+  const open = recent.filter(({ status }) => status === 'open');
 
-/** By default, a StatefulSet creates no pod while one with a lower ordinal is not Ready. */
-const blocksReplacementOf = (canary: PodView, pod: PodView): boolean =>
-  isOwnedBy(pod, 'StatefulSet') && !pod.ready && ordinalOf(pod) < ordinalOf(canary);
-
-/**
- * A controller loses one pod first, and the rest once it has created a new one. A fail-closed webhook, Pod
- * Security or a quota can refuse replacements, and the workload would otherwise lose every pod.
- */
-export class Canary {
-  /** Set while the controller lacks a pod that was no canary of this process. */
-  shortSince: number | undefined;
-  readonly #taken: { pod: PodView; at: number; goneAt?: number }[] = [];
-  #createdAt = -Infinity;
-
-  /** A new pod says nothing about a drift that came after it: that may have cut a webhook off. */
-  isProven(staleSince: number, now: number): boolean {
-    return staleSince < this.#createdAt && now - this.#createdAt < PROOF_LASTS;
-  }
-
-  /** As `Progress.canaryWait`. */
-  wait(pod: PodView, staleSince: number, now: number): number {
-    if (this.isProven(staleSince, now)) return 0;
-    const awaited = this.#taken.filter((canary) => !blocksReplacementOf(canary.pod, pod));
-    const goneAt = awaited.find((canary) => canary.goneAt !== undefined)?.goneAt ?? this.shortSince;
-    if (goneAt !== undefined) {
-      return now < goneAt + REPLACEMENT_DUE ? goneAt + REPLACEMENT_DUE - now : Infinity;
+  return ({ pod, node }) => {
+    const elsewhere =
+      open[0] && pod.boundAt > open[0].at - MINUTE ? open.filter((one) => one.node !== node.name) : [];
+    const earlier = [...(byNode.get(node.name) ?? []), ...elsewhere].filter((removal) =>
+      boundSince(pod, removal),
+    );
+    let [repeats, last] = [0, undefined as Removal | undefined];
+    for (const removal of earlier.sort((a, b) => a.at - b.at)) {
+      // Pods that one change made stale count once.
+      if (!last || boundSince(removal, last)) [repeats, last] = [repeats + 1, removal];
     }
-    const latest = awaited.at(-1);
-    return !latest || latest.pod.uid === pod.uid ? 0 : Math.max(0, latest.at + DEAD_NODE_AFTER - now);
-  }
+    // A zero would never grow.
+    const doubled = repeats && Math.min((rules.settle || SECOND) * 2 ** repeats, HOUR);
+    const { staleSince = now } = pod;
+    const returned = [pod.restartedAt, node.readyAt].some((at) => Math.abs(staleSince - at) < RETURN_LASTS);
+    return staleSince + Math.max(rules.settle, doubled) - (returned ? RETURN_COUNTS_AS : 0);
+  };
+}
 
-  /** Returns nothing where the pod goes as one of the rest, or is a canary already. */
-  record(pod: PodView, staleSince: number, now: number): Undo | undefined {
-    const needless =
-      this.isProven(staleSince, now) || this.#taken.some((canary) => canary.pod.uid === pod.uid);
-    return needless ? undefined : addUndoably(this.#taken, { pod, at: now });
-  }
+/** `proven`: replacements work, so it goes with the rest. `canary`: it may go, alone. Else what it waits for. */
+export type Turn = 'proven' | 'canary' | Missing;
 
-  /** Returns whether this may end a wait. */
-  podCreated(now: number): boolean {
-    const awaited = this.#taken.splice(0).length > 0 || this.shortSince !== undefined;
-    this.shortSince = undefined;
-    // Any other pod may be an old one that a list has only now brought in.
-    if (awaited || now - this.#createdAt < PROOF_LASTS) this.#createdAt = now;
-    return awaited;
-  }
+export function turnsFor(
+  { controller }: Workload,
+  aftermath: Aftermath,
+  { now }: Situation,
+): (pod: PodView) => Turn {
+  const { pods, removals, missing, newest } = aftermath;
+  const size = (controller && podsWantedBy(controller)) ?? pods.length;
+  const isLate = ({ removal }: Missing): boolean => now - removal.at >= REPLACEMENT_DUE;
 
-  /** Returns whether it was a canary. One that is owed no replacement proves nothing. */
-  podGone(uid: string, replacementOwed: boolean, now: number): boolean {
-    const canary = this.#taken.find((entry) => entry.pod.uid === uid);
-    if (!canary) return false;
-    canary.goneAt = now;
-    if (!replacementOwed) this.#taken.splice(this.#taken.indexOf(canary), 1);
-    return true;
-  }
+  // A pod has nothing to lose to a replacement that gets as far as it has.
+  const byStage = [...Array(READY + 1).keys()].map((stage) => {
+    const proof = newest[stage];
+    const open = missing.filter(
+      ({ removal }) => removal.status !== 'owed' && !(proof && boundSince(proof, removal)),
+    );
+    // Its own date is a whole second, and so may seem to come before the drift.
+    const replaced = proof
+      ? removals.findLast((removal) => boundSince(proof, removal) && removal.status !== 'intended')
+      : undefined;
+    const provenAt = Math.max(proof?.boundAt ?? 0, replaced?.at ?? 0);
+    return { open, provenAt: now - provenAt < PROOF_LASTS && !open.some(isLate) ? provenAt : -Infinity };
+  });
+
+  return (pod) => {
+    const { open = [], provenAt = -Infinity } = byStage[pod.stage] ?? {};
+    if (provenAt >= (pod.staleSince ?? now)) return 'proven';
+    // A pod that came after a removal is its replacement, stale again: trying that once more spares its siblings.
+    const awaited = open
+      .slice(0, MOST_CANARIES)
+      .filter(({ removal }) => removal.uid !== pod.uid && !boundSince(pod, removal));
+    if (!awaited[0]) return 'canary';
+    // One broken node must not hold up a fleet.
+    if (awaited.every(isLate) && awaited.length < Math.min(MOST_CANARIES, size / 10)) return 'canary';
+    // Those cannot be created again before this one is Ready.
+    const waitsForThis = ({ removal, replacement }: Missing): boolean =>
+      !replacement && ordinalOf(removal) > ordinalOf(pod);
+    return isOrdered(pod, controller) && pod.stage < READY && open.every(waitsForThis)
+      ? 'canary'
+      : awaited[0];
+  };
 }

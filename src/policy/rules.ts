@@ -21,6 +21,8 @@ export interface Rules {
   preflight: boolean;
   maxDeletesPerSecond: number;
   pacing: (typeof PACINGS)[number];
+  /** Only the pods on this node. */
+  node?: string;
 }
 
 export const DEFAULT_RULES: Rules = {

@@ -1,40 +1,68 @@
 // The gauges that describe the watcher, worked out at each scrape.
 import type { Clock } from '../clock.ts';
 import { SECOND } from '../durations.ts';
-import { HOLD_REASONS, WAIT_REASONS } from '../policy/recovery.ts';
+import { groupBy } from '../group-by.ts';
+import { REASONS } from '../policy/plan.ts';
+import { isOverdue } from '../policy/removals.ts';
 import { MODES } from '../policy/rules.ts';
-import { standingOf } from '../watcher/case.ts';
+import { FLAPPING_FROM } from '../policy/state.ts';
 import type { Watcher } from '../watcher/watcher.ts';
 import type { Metrics } from './metrics.ts';
 
-const REMOVALS = ['delete', 'evict'];
+/** A watch that is alive opens anew, or says something, more often than this. */
+const DEAD_AFTER = 40 * SECOND;
 
-/** Each has a series from the start, so that rates and alerts see the first pod too. */
-const DECISIONS = [
-  ...HOLD_REASONS.map((reason) => ({ action: 'hold', reason })),
-  ...WAIT_REASONS.map((reason) => ({ action: 'wait', reason })),
-  ...REMOVALS.map((action) => ({ action, reason: 'stale' })),
-];
-
-export function gaugeWatcher(metrics: Metrics, watcher: Watcher, leading: () => boolean): void {
-  for (const action of REMOVALS) metrics.recoveries.inc({ action }, 0);
+export function gaugeWatcher(
+  metrics: Metrics,
+  watcher: Watcher,
+  leading: () => boolean,
+  now: () => number,
+): void {
+  const { memory, reconciler } = watcher;
+  // Each series is there from the start, so that rates and alerts see the first pod too.
+  for (const action of ['delete', 'evict']) metrics.recoveries.inc({ action }, 0);
   metrics.onScrape(() => {
     metrics.leader.set(Number(leading()));
     for (const mode of MODES) metrics.recoveryMode.set({ mode }, Number(mode === watcher.mode()));
-    for (const labels of DECISIONS) metrics.stalePods.set(labels, 0);
-    // Only the leader counts, so that a sum over replicas is right.
-    for (const stale of watcher.inCharge() ? watcher.cases() : []) {
-      const decision = standingOf(stale);
-      if (decision) metrics.stalePods.inc({ action: decision.action, reason: decision.reason });
+    for (const [action, reasons] of Object.entries(REASONS)) {
+      for (const reason of reasons) metrics.stalePods.set({ action, reason }, 0);
     }
+
+    // Only the leader counts, so that a sum over replicas is right.
+    const ifLeader = <T>(items: T[]): T[] => (watcher.inCharge() ? items : []);
+    const plans = ifLeader([...reconciler.progress.values()]).flatMap(({ plan }) => plan ?? []);
+    for (const { action, reason } of plans.flatMap(({ findings }) => findings))
+      metrics.stalePods.inc({ action, reason });
+    const missing = plans.flatMap((plan) => plan.missing);
+    metrics.missingReplacements.set(missing.length);
+    metrics.overdueReplacements.set(missing.filter((one) => isOverdue(one, now())).length);
+
+    // These come from the stored state, as hostdrift often restarts in the very incident that it mends.
+    const byNode = groupBy(ifLeader(memory.changesInLastHour(now())), ({ node }) => node);
+    metrics.flappingNodes.set([...byNode.values()].filter(({ length }) => length >= FLAPPING_FROM).length);
+    metrics.lastAddressChangeAt.set((ifLeader(memory.changes).at(-1)?.at ?? 0) / SECOND);
+    const { at, backAt = 0 } = ifLeader(memory.removals()).reduce<{ at: number; backAt?: number }>(
+      (last, removal) => ((removal.backAt ?? 0) > (last.backAt ?? 0) ? removal : last),
+      { at: 0 },
+    );
+    metrics.lastRecoveryAt.set(backAt / SECOND);
+    metrics.lastRecoveryTook.set((backAt - at) / SECOND);
   });
 }
 
-/** Returns the function that a watch calls when it starts, and at each sign of life. */
-export function gaugeWatches(metrics: Metrics, clock: Clock): (resource: string) => void {
+export interface Watches {
+  /** A watch calls it when it starts, and at each sign of life. */
+  onAlive: (resource: string) => void;
+  isAlive: (resource: string) => boolean;
+}
+
+export function gaugeWatches(metrics: Metrics, clock: Clock): Watches {
   const aliveAt = new Map<string, number>();
   metrics.onScrape(() => {
     for (const [resource, at] of aliveAt) metrics.watchSilence.set({ resource }, (clock.now() - at) / SECOND);
   });
-  return (resource) => void aliveAt.set(resource, clock.now());
+  return {
+    onAlive: (resource) => void aliveAt.set(resource, clock.now()),
+    isAlive: (resource) => clock.now() - (aliveAt.get(resource) ?? -Infinity) < DEAD_AFTER,
+  };
 }

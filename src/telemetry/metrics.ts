@@ -21,6 +21,31 @@ export class Metrics {
     ...this.#named('drift_to_delete_seconds', 'Time from seeing that a pod is stale to removing it.'),
     buckets: [0.05, 0.25, 1, 5, 20, 60, 300, 1800, 7200],
   });
+  readonly replacementTime = new Histogram({
+    ...this.#named('replacement_seconds', 'Time from removing a pod until its replacement came up.'),
+    buckets: [1, 2, 5, 10, 20, 60, 120, 600],
+  });
+  readonly missingReplacements = new Gauge(
+    this.#named('missing_replacements', 'Removed pods whose replacement has not come up.'),
+  );
+  readonly overdueReplacements = new Gauge(
+    this.#named('overdue_replacements', 'Those that have been missing for two minutes.'),
+  );
+  readonly lastRecoveryAt = new Gauge(
+    this.#named('last_recovery_timestamp_seconds', 'When a replacement last came up.'),
+  );
+  readonly lastRecoveryTook = new Gauge(
+    this.#named('last_recovery_duration_seconds', 'Time from the removal until that replacement came up.'),
+  );
+  readonly addressChanges = new Counter(
+    this.#named('node_address_changes_total', "Changes of a Node's addresses."),
+  );
+  readonly lastAddressChangeAt = new Gauge(
+    this.#named('last_node_address_change_timestamp_seconds', "When a Node's addresses last changed."),
+  );
+  readonly flappingNodes = new Gauge(
+    this.#named('flapping_nodes', 'Nodes whose addresses have changed three times in the last hour.'),
+  );
   readonly backfilledPods = new Counter(
     this.#named('backfilled_pods_total', 'Running pods that were labelled.'),
   );

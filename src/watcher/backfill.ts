@@ -1,63 +1,58 @@
 // Labels pods that are older than the install, or were created while the webhook was down.
-import { type Clock, sleep } from '../clock.ts';
-import type { Cluster } from '../cluster/workloads.ts';
+import { causeOf } from '../cause.ts';
+import { sleep } from '../clock.ts';
+import { ApiError } from '../cluster/errors.ts';
 import { SECOND } from '../durations.ts';
-import { needsLabel } from '../policy/recovery.ts';
+import { LABEL } from '../names.ts';
+import { isWatched } from '../policy/drift.ts';
 import type { Rules } from '../policy/rules.ts';
 import type { PodView } from '../policy/views.ts';
-import type { Reporter } from './reporter.ts';
-import type { Store } from './store.ts';
+import type { RemoverParts } from './remover.ts';
 
 /** One patch at a time, and at most 50 a second. */
 const BETWEEN_PATCHES = 20;
-const WHEN_IDLE = SECOND / 2;
-/** A missing permission fails every pod, and should not flood the log. */
-const AFTER_FAILURE = SECOND;
 const RETRY_POD_AFTER = 30 * SECOND;
 
-export interface BackfillParts {
-  cluster: Cluster;
-  clock: Clock;
-  rules: Rules;
-  store: Store;
-  reporter: Reporter;
-  mayRun: () => boolean;
-}
+export const needsLabel = (pod: PodView, rules: Rules): boolean =>
+  pod.labels[LABEL] === undefined && pod.mirror === undefined && isWatched(pod, rules);
 
-export class Backfill {
-  readonly #parts: BackfillParts;
-  readonly #uids = new Set<string>();
+type Parts = Pick<RemoverParts, 'cluster' | 'clock' | 'rules' | 'cache' | 'reporter'>;
 
-  constructor(parts: BackfillParts) {
-    this.#parts = parts;
-  }
-
-  /** Call it whenever the store's view of a pod has changed or gone. */
-  consider(uid: string): void {
-    const pod = this.#parts.store.pods.get(uid)?.view;
-    this.#uids[pod && needsLabel(pod, this.#parts.rules) ? 'add' : 'delete'](uid);
-  }
-
-  async run(): Promise<never> {
-    const { clock, store, mayRun } = this.#parts;
-    for (;;) {
-      const [uid = ''] = this.#uids;
-      const pod = mayRun() ? store.pods.get(uid)?.view : undefined;
-      await sleep(clock, pod ? await this.#label(pod) : WHEN_IDLE);
-    }
-  }
+/** Returns the function to call whenever a pod has changed or gone. */
+export function backfill(
+  { cluster, clock, rules, cache, reporter }: Parts,
+  mayRun: () => boolean,
+): (uid: string) => void {
+  const uids = new Set<string>();
+  let running = false;
 
   /** Returns the pause to take. A pod that has changed meanwhile comes back through the watch. */
-  async #label(pod: PodView): Promise<number> {
-    const { cluster, clock, reporter } = this.#parts;
-    this.#uids.delete(pod.uid);
+  async function label(pod: PodView): Promise<number> {
     try {
       if (await cluster.label(pod)) reporter.labelled(pod);
       return BETWEEN_PATCHES;
     } catch (error) {
-      reporter.warn(error, pod);
-      clock.after(RETRY_POD_AFTER, () => this.consider(pod.uid));
-      return AFTER_FAILURE;
+      reporter.log.warn({ namespace: pod.namespace, pod: pod.name }, causeOf(error));
+      clock.after(RETRY_POD_AFTER, () => consider(pod.uid));
+      // A missing permission fails every pod, and should not flood the log.
+      return Math.max(SECOND, error instanceof ApiError ? error.retryAfter : 0);
     }
   }
+
+  async function run(): Promise<void> {
+    running = true;
+    for (const uid of uids) {
+      while (!mayRun() && uids.has(uid)) await sleep(clock, SECOND / 2);
+      const pod = uids.delete(uid) && cache.pods.get(uid);
+      if (pod) await sleep(clock, await label(pod));
+    }
+    running = false;
+  }
+
+  function consider(uid: string): void {
+    const pod = cache.pods.get(uid);
+    uids[pod && needsLabel(pod, rules) ? 'add' : 'delete'](uid);
+    if (!running && uids.size > 0) void run();
+  }
+  return consider;
 }

@@ -1,102 +1,134 @@
-// Feeds what the cluster says into the store, and what changes in the store to recovery and backfill.
+// Feeds what the cluster says into the cache, and what changes in the cache into the work queue.
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import type { Clock } from '../clock.ts';
+import { causeOf } from '../cause.ts';
+import { type Clock, sleep } from '../clock.ts';
 import type { Cluster } from '../cluster/workloads.ts';
-import { askedBy, type Mode, modeOf, type Rules, switchDataOf } from '../policy/rules.ts';
-import type { PodView } from '../policy/views.ts';
-import { Backfill } from './backfill.ts';
-import type { Case } from './case.ts';
-import { Recoveries } from './recoveries.ts';
+import { backoff, SECOND } from '../durations.ts';
+import { NAME, SWITCH_KEY } from '../names.ts';
+import { askedBy, type Mode, modeOf, MODES, type Rules, switchDataOf } from '../policy/rules.ts';
+import { type PodView, workloadOf } from '../policy/views.ts';
+import { Assessor } from './assess.ts';
+import { backfill } from './backfill.ts';
+import { Cache } from './cache.ts';
+import { Memory } from './memory.ts';
+import { Reconciler } from './reconciler.ts';
 import type { Reporter } from './reporter.ts';
-import { Store } from './store.ts';
+import { Saver } from './saver.ts';
 
 export interface WatcherParts {
   cluster: Cluster;
+  /** The API server's. */
   clock: Clock;
   rules: Rules;
   reporter: Reporter;
   leading: () => boolean;
   isOwn: (pod: PodView) => boolean;
+  /** Only the server backfills. */
+  labelsPods?: boolean;
 }
 
 export interface Watcher {
-  /** It leads, and has seen the whole cluster. */
-  inCharge(): boolean;
-  mode(): Mode;
-  cases(): Iterable<Case>;
-  /** No delete is due or under way. */
-  idle(): boolean;
-  /** Call it when this replica has become the leader. */
-  review(): void;
-  startBackfill(): void;
+  cache: Cache;
+  memory: Memory;
+  saver: Saver;
+  reconciler: Reconciler;
+  /** It leads, has seen the whole cluster, and has read the state. */
+  inCharge: () => boolean;
+  mode: () => Mode;
+  /** Call it when this replica has become the leader, with the time until which the last one watched. */
+  takeOver(watchedUntil: number): Promise<void>;
 }
 
-export function startWatcher(parts: WatcherParts): Watcher {
-  const { cluster, rules, reporter, leading } = parts;
-  const unlisted = new Set(['nodes', 'pods']);
-  const inCharge = (): boolean => unlisted.size === 0 && leading();
-  let mode = rules.recovery;
+export function startWatcher(given: WatcherParts): Watcher {
+  const { cluster, clock, rules, reporter, leading } = given;
+  const { log } = reporter;
+  let [mode, loaded, term] = [rules.recovery, false, 0];
+  const inCharge = (): boolean => loaded && leading();
 
-  const store = new Store(rules, {
-    podCreated: (pod) => recoveries.podCreated(pod),
-    podChanged(pod) {
-      recoveries.podChanged(pod);
-      backfill.consider(pod.uid);
+  function enqueue(key: string): void {
+    if (inCharge() && (cache.stale.has(key) || reconciler.progress.has(key))) reconciler.queue.add(key);
+  }
+  const cache: Cache = new Cache(clock.now, {
+    pod(pod) {
+      enqueue(workloadOf(pod));
+      considerLabel?.(pod.uid);
     },
-    podGone(pod) {
-      recoveries.podGone(pod);
-      backfill.consider(pod.uid);
+    node(name) {
+      if (!cache.nodes.has(name)) log.info({ node: name }, `Node ${name} was deleted.`);
+      if (inCharge()) noteNode(name);
     },
-    nodeRenumbered(node, earlierCIDRs) {
-      if (leading()) reporter.nodeRenumbered(node, earlierCIDRs);
+    namespace(name) {
+      for (const [key, { plan }] of reconciler.progress)
+        if ((plan?.findings[0]?.pod.namespace ?? name) === name) enqueue(key);
     },
-    nodeGone: (node) => reporter.nodeGone(node),
   });
-  const recoveries: Recoveries = new Recoveries({ ...parts, store, inCharge, mode: () => mode });
-  const backfill: Backfill = new Backfill({
-    ...parts,
-    store,
-    mayRun: () => inCharge() && !recoveries.pressing,
-  });
+  const memory = new Memory(cache);
+  const known = { ...given, cache, memory, inCharge, mode: () => mode };
+  const saver = new Saver(known);
+  const reconciler = new Reconciler({ ...known, saver, assessor: new Assessor(known) });
+  const isIdle = (): boolean => inCharge() && reconciler.queue.busy.size === 0;
+  const considerLabel = given.labelsPods ? backfill(known, isIdle) : undefined;
 
-  function listed(resource: string): void {
-    if (!unlisted.delete(resource) || unlisted.size > 0) return;
-    reporter.listed(store.nodes.size, store.pods.size);
-    recoveries.review();
+  function noteNode(name: string): void {
+    const [node, now] = [cache.nodes.get(name), clock.now()];
+    const { change, earlierCIDRs } = memory.noteNode(name, now);
+    saver.saveSoon();
+    if (node && earlierCIDRs) reporter.nodeRenumbered(node, earlierCIDRs);
+    if (!node || !change) return;
+    saver.addressChanged();
+    reporter.addressChanged(
+      node,
+      change,
+      memory.changesInLastHour(now).filter((one) => one.node === name).length,
+    );
+  }
+
+  function enqueueAll(): void {
+    for (const key of inCharge() ? memory.troubled() : []) reconciler.queue.add(key);
   }
 
   function setSwitch(map?: V1ConfigMap): void {
     const data = switchDataOf(map);
-    if (!askedBy(data)) reporter.switchUnclear();
-    const next = modeOf(rules.recovery, data);
-    if (next === mode) return;
-    mode = next;
-    reporter.modeChanged(mode);
-    recoveries.review();
+    if (!askedBy(data)) {
+      log.warn(
+        `The ConfigMap ${NAME} must set ${SWITCH_KEY} to one of ${MODES.join(', ')}. Nothing is deleted until it does.`,
+      );
+    }
+    if (modeOf(rules.recovery, data) === mode) return;
+    mode = modeOf(rules.recovery, data);
+    log.info({ mode }, `Recovery is now ${mode}.`);
+    enqueueAll();
   }
 
-  cluster.follow({
-    nodes: {
-      key: 'name',
-      put: (node) => store.putNode(node),
-      drop: (name) => store.dropNode(name),
-      listed: () => listed('nodes'),
-    },
-    pods: {
-      key: 'uid',
-      put: (pod) => store.putPod(pod),
-      drop: (uid) => store.dropPod(uid),
-      listed: () => listed('pods'),
-    },
-    switch: { key: 'name', put: setSwitch, drop: () => setSwitch() },
+  const sinks = { ...cache.sinks, switch: { key: 'name' as const, put: setSwitch, drop: () => setSwitch() } };
+  // Budgets are not waited for, as an eviction respects them unseen.
+  const lists = [sinks.nodes, sinks.pods, sinks.namespaces].map(
+    (sink) => new Promise<void>((done) => (sink.listed = done)),
+  );
+  const listed = Promise.all(lists).then(() => {
+    const [nodes, pods] = [cache.nodes.size, cache.pods.size];
+    log.info({ nodes, pods }, `Watching ${nodes} nodes and ${pods} host-network pods.`);
   });
+  cluster.follow(sinks);
 
-  return {
-    inCharge,
-    mode: () => mode,
-    cases: () => recoveries.cases.values(),
-    idle: () => recoveries.idle,
-    review: () => recoveries.review(),
-    startBackfill: () => void backfill.run(),
-  };
+  async function takeOver(watchedUntil: number): Promise<void> {
+    const own = ++term;
+    loaded = false;
+    await listed;
+    for (let failures = 1; own === term && !loaded; failures++) {
+      try {
+        await saver.load(watchedUntil);
+        loaded = own === term;
+      } catch (error) {
+        log.warn(causeOf(error));
+        await sleep(clock, backoff(failures));
+      }
+    }
+    if (own !== term) return;
+    memory.nodeNames().forEach(noteNode);
+    saver.saveSoon(SECOND / 10);
+    enqueueAll();
+  }
+
+  return { cache, memory, saver, reconciler, inCharge, mode: () => mode, takeOver };
 }

@@ -8,7 +8,7 @@ import { render } from '../support/chart.ts';
 import { ref } from '../support/client.ts';
 import { hostdrift, install, setSwitch, startServer } from '../support/hostdrift.ts';
 import { freePort } from '../support/http.ts';
-import { budget, ipStatus, LABEL, pod, uidsOf } from '../support/objects.ts';
+import { budget, ipStatus, LABEL, pod, uidsOf, workload } from '../support/objects.ts';
 import { until } from '../support/until.ts';
 import { clusterFor } from './setup.ts';
 
@@ -96,11 +96,14 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
       HTTPS_PROXY: proxyURL,
       https_proxy: proxyURL,
     },
-    'only the right to list': {
-      KUBECONFIG: await accountThatMay('lister', [{ resources: ['pods', 'nodes'], verbs: ['list'] }]),
-    },
   };
   for (const [name, env] of Object.entries(rows)) t.same(await check([], env), NONE, name);
+  const lister = await accountThatMay('lister', [{ resources: ['pods', 'nodes'], verbs: ['list'] }]);
+  t.match(
+    await check([], { KUBECONFIG: lister }),
+    { code: 0, stdout: /^No stale pods.\n\nNot looked at.*Namespaces.*PodDisruptionBudgets.*stored state/ },
+    'with only the right to list, it says what it could not look at',
+  );
   t.ok(tunnels >= 2);
 });
 
@@ -140,19 +143,26 @@ t.test('without an install, it reports unlabelled pods that hold a virtual IP', 
 
   const { code, stdout } = await check(['-o', 'JSON']);
   const place = { namespace: 'vip', node: 'vip-0', podIPs: ['10.0.0.100'], nodeIPs: [vip.ip(0)] };
+  const { detail } = JSON.parse(stdout).pods[1];
   t.equal(code, 1);
+  t.match(detail, /on vip-0: systemctl restart kubelet && crictl stop .*io.kubernetes.pod.uid=x/);
   t.strictSame(JSON.parse(stdout), {
     pods: [
       { ...place, name: agent.metadata.name, action: 'evict', reason: 'stale' },
-      { ...place, name: 'mirror', action: 'hold', reason: 'static-pod' },
+      { ...place, name: 'mirror', action: 'hold', reason: 'static-pod', detail },
     ],
+    overdue: [],
+    excluded: 0,
   });
   t.match(await check(), {
     code: 1,
     stdout:
       /^NAMESPACE .*\nvip +agent-.* evict +stale\nvip +mirror .* hold +static-pod\n\nstatic-pod: .*Restart the kubelet/,
   });
-  t.same(await check(['--exclude-namespaces', ' Default, VIP ']), NONE);
+  t.match(await check(['--exclude-namespaces', ' Default, VIP ']), {
+    code: 0,
+    stdout: /^No stale pods.\n\nLeft out .*: 2 stale pods/,
+  });
   t.same(await check([], { HOSTDRIFT_NO_BACKFILL: 'True' }), NONE);
   t.match(await check(['--fix', '--recovery=dry-run', '--settle=0']), {
     code: 1,
@@ -161,10 +171,42 @@ t.test('without an install, it reports unlabelled pods that hold a virtual IP', 
   t.same(await vip.pods(), before, 'and changes nothing');
 });
 
+t.test('--preview and --node', async (t) => {
+  const { deploy, nodes, namespace, pods, ip } = await site('preview', 2);
+  await deploy('DaemonSet', 'agent');
+  await deploy('Deployment', 'osd', { replicas: 2 });
+  const guard = await api.create(budget(namespace, 'osd', { maxUnavailable: 0 }));
+  const before = await pods();
+  const { code, stdout } = await check(['--preview', '--node', nodes[0].toUpperCase(), '-o', 'json']);
+  t.equal(code, 0);
+  t.match(JSON.parse(stdout).pods, {
+    length: 2,
+    0: { name: /^agent/, node: nodes[0], nodeIPs: [ip(0)], action: 'evict' },
+    1: {
+      name: /^osd/,
+      action: 'hold',
+      reason: 'budget',
+      detail: /PodDisruptionBudget osd .*kubectl -n preview delete pod osd-/,
+    },
+  });
+  t.same(await pods(), before, 'it changes nothing');
+  t.same(await check(['--node', nodes[0]]), NONE, "other nodes' stale pods are left out");
+  t.match(await check(['--fix', '--node', nodes[0]]), { code: 0, stdout: NONE.stdout });
+  t.match(await check(['--node', 'nowhere']), { code: 2, stderr: /there is no node nowhere/ });
+  t.match(await check(['--preview', '--fix']), { code: 2, stderr: /cannot be used with/ });
+
+  await deploy('ReplicaSet', 'many', { replicas: 50 });
+  t.match(
+    (await check(['--preview'])).stdout,
+    /NAMESPACE +WORKLOAD +PODS +ACTION +REASON\n[^]*preview +ReplicaSet\/many +50 +evict +stale\n/,
+  );
+  await api.remove(guard);
+});
+
 t.test('--fix', async (t) => {
   t.match(await check(['--fix', '--namespace=vip']), { code: 2, stderr: /it selects no pods/ });
   const reader = await accountThatMay('reader', [
-    { resources: ['pods', 'nodes', 'configmaps'], verbs: ['get', 'list', 'watch'] },
+    { resources: ['pods', 'nodes', 'namespaces', 'configmaps'], verbs: ['get', 'list', 'watch'] },
   ]);
   const refused = await check(['--fix', '--settle=0', '--log-level=silent'], { KUBECONFIG: reader });
   t.match(refused, {
@@ -200,6 +242,55 @@ t.test('--fix gives up on a budget of zero', async (t) => {
   t.match(await check(['--fix', '--settle=0']), { code: 1, stdout: /osd-.* hold +budget/ });
   await readdress(0);
   t.ok(await healthy(2));
+});
+
+t.test("--fix leaves hostdrift's own pod for last, and a cordon costs it nothing", async (t) => {
+  const { deploy, readdress, healthy, nodes, namespace } = await site('home');
+  await setSwitch(plane, 'enabled', namespace);
+  await deploy('Deployment', 'a-hostdrift', { labels: { 'app.kubernetes.io/name': 'hostdrift' } });
+  await deploy('DaemonSet', 'z-agent');
+  const cordon = (unschedulable) => api.patch(ref('Node', undefined, nodes[0]), { spec: { unschedulable } });
+  const fix = () => check(['--fix', '--settle=0', '--namespace', namespace]);
+  await readdress();
+  t.match(await fix(), { code: 0, stderr: /z-agent.*Evicted[^]*a-hostdrift.*Evicted/ });
+  const { stdout } = await hostdrift(['history', '--namespace', namespace, '--kubeconfig', plane.kubeconfig]);
+  t.match(stdout, /z-agent.* after \d+s\n.*a-hostdrift.* after \d+s\n$/, 'and stores what it did');
+  await cordon(true);
+  await readdress(2);
+  t.match(await fix(), { code: 1, stdout: /a-hostdrift.* hold +not-replaceable/ });
+  await cordon(false);
+  t.match(await fix(), { code: 0 });
+  await healthy(2);
+});
+
+t.test('it says why hostdrift has no pod that runs', async (t) => {
+  const namespace = await plane.namespace('refused');
+  const kubectl = (...args) => plane.kubectl(['-n', namespace, ...args]);
+  const enforce = (level) =>
+    kubectl('label', '--overwrite', 'namespace', namespace, `pod-security.kubernetes.io/enforce=${level}`);
+  const says = (pattern) =>
+    until(`check to say ${pattern}`, async () =>
+      pattern.test((await check(['--namespace', namespace])).stdout),
+    );
+  const containers = [{ name: 'hostdrift', image: 'example', ports: [{ containerPort: 9743 }] }];
+  const full = await site('full');
+  await full.deploy('DaemonSet', 'squatter', { pods: { containers } });
+  await enforce('baseline');
+  const pods = { containers, nodeSelector: { site: 'full' } };
+  await api.create(
+    workload('Deployment', namespace, 'hostdrift', {
+      pods,
+      labels: { 'app.kubernetes.io/name': 'hostdrift' },
+    }),
+  );
+  t.ok(
+    await says(
+      /not running: .*violates PodSecurity.*kubectl label --overwrite namespace refused pod-security.kubernetes.io\/enforce=privileged/,
+    ),
+  );
+  await enforce('privileged');
+  await kubectl('rollout', 'restart', 'deployment/hostdrift');
+  t.ok(await says(/not running: .*free ports.*port and healthPort/));
 });
 
 t.test('with an install', async (t) => {

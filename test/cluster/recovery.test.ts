@@ -2,7 +2,6 @@
 import t from 'tap';
 import { ref } from '../support/client.ts';
 import { setSwitch, startServer, SWITCH } from '../support/hostdrift.ts';
-import { freePort } from '../support/http.ts';
 import {
   bidirectional,
   budget,
@@ -12,42 +11,14 @@ import {
   readyStatus,
   uidsOf,
 } from '../support/objects.ts';
+import { ACCOUNT } from '../support/plane.ts';
 import { until } from '../support/until.ts';
-import { clusterFor, removalsIn } from './setup.ts';
+import { clusterFor, failClosed, removalsIn } from './setup.ts';
 
 const { plane, api, kubelets, site } = await clusterFor(t);
 const args = ['--settle=1s', '--hold', 'tier=storage', '--exclude-namespaces', 'excluded'];
 const server = await startServer(plane, { args });
 t.teardown(() => server.stop());
-
-/** Has the API server call a webhook that is not there, and refuse what it cannot ask about. */
-async function failClosed(namespace, operation, objectSelector) {
-  const webhook = {
-    name: 'policy.example.com',
-    admissionReviewVersions: ['v1'],
-    sideEffects: 'None',
-    clientConfig: { url: `https://127.0.0.1:${await freePort()}` },
-    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-    objectSelector,
-    rules: [{ operations: [operation], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
-  };
-  return api.create({
-    kind: 'ValidatingWebhookConfiguration',
-    metadata: { name: namespace },
-    webhooks: [webhook],
-  });
-}
-
-async function refuseNewPods(namespace) {
-  const policy = await failClosed(namespace, 'CREATE');
-  await until('the webhook to refuse', () =>
-    api.create(pod(namespace, 'probe'), '?dryRun=All').then(
-      () => false,
-      () => true,
-    ),
-  );
-  return policy;
-}
 
 t.test('side by side', async (t) => {
   t.jobs = 20;
@@ -138,30 +109,44 @@ t.test('side by side', async (t) => {
     t.match(await plane.kubectl(['describe', 'pod', 'mirror', '-n', namespace]), /Held \(static-pod\)/);
   });
 
-  t.test(
-    "a DaemonSet's pod that a taint would keep from returning is held, and holds no other",
-    async (t) => {
-      const { deploy, readdress, healthy, event, nodes, namespace } = await site('tainted', 3);
-      await deploy('DaemonSet', 'agent');
-      const taint = (taints) => api.patch(ref('Node', undefined, nodes[0]), { spec: { taints } });
-      await taint([{ key: 'dedicated', effect: 'NoSchedule' }]);
-      await readdress();
-      await event('StalePodHeld', /node tainted-0 .*not-replaceable/);
-      await until('the others to go', () => removalsIn(plane, namespace).length === 2, { everyMs: 500 });
-      await taint([]);
-      t.ok(await healthy(3));
-    },
-  );
-
-  t.test("a StatefulSet's canary does not wait for pods that wait for it", async (t) => {
-    const { deploy, readdress, healthy, pods, ip, nodes } = await site('ordered', 3);
-    const members = await deploy('StatefulSet', 'db', { replicas: 3 });
-    for (const member of members) await api.patch(member, { status: readyStatus(false) }, '/status');
-    const { nodeName } = members[2].spec;
-    await kubelets.setIP(nodeName, ip(nodes.indexOf(nodeName), 1));
-    await until('the last one to go', async () => (await pods()).length === 2);
+  t.test('a Namespace opts its pods out, until it no longer does', async (t) => {
+    const { deploy, readdress, healthy, event, namespace } = await site('spared');
+    const annotate = (value) =>
+      api.patch(ref('Namespace', undefined, namespace), {
+        metadata: { annotations: { 'hostdrift/recovery': value } },
+      });
+    await deploy('DaemonSet', 'agent');
+    await annotate('never');
     await readdress();
-    t.ok(await healthy(3));
+    await event('StalePodHeld', /Held \(opted-out\). Its Namespace .*kubectl -n spared delete pod agent-/);
+    t.same(removalsIn(plane, namespace), []);
+    await annotate(null);
+    t.ok(await healthy(1));
+  });
+
+  t.test('healthy pods stay: on Windows, and on nodes that report nonsense', async (t) => {
+    const { deploy, nodes, ip, namespace, uids } = await site('healthy', 5);
+    const pods = await deploy('DaemonSet', 'agent');
+    const on = (n) => pods.find(({ spec }) => spec.nodeName === nodes[n]);
+    await api.patch(ref('Node', undefined, nodes[0]), {
+      metadata: { labels: { 'kubernetes.io/os': 'windows' } },
+    });
+    await api.patch(on(0), { status: ipStatus('192.168.7.7') }, '/status');
+    for (const [n, address] of ['0.0.0.0', 'fd00::1%eth0', `${ip(3)}/24`].entries()) {
+      const addresses = [
+        { type: 'InternalIP', address },
+        { type: 'ExternalIP', address: '203.0.113.1' },
+      ];
+      await api.patch(ref('Node', undefined, nodes[n + 1]), { status: { addresses } }, '/status');
+    }
+    // This one goes stale last, so the others have been judged when it has gone.
+    await kubelets.setIP(nodes[4], ip(4, 1));
+    await server.logged(/The replacement of healthy\//);
+    t.same(
+      (await uids()).filter((uid) => uidsOf(pods).includes(uid)),
+      uidsOf([0, 1, 2, 3].map(on)),
+    );
+    t.equal(removalsIn(plane, namespace).length, 1);
   });
 
   for (const [name, budgets, says] of [
@@ -176,50 +161,9 @@ t.test('side by side', async (t) => {
       );
       await readdress();
       t.match((await event('StalePodHeld', /Held \(budget\)/)).message, says);
-      const tries = () =>
-        plane
-          .audit()
-          .filter(({ objectRef }) => objectRef?.namespace === name && objectRef.subresource === 'eviction');
-      await until('three tries', () => tries().length >= 3, { everyMs: 500 });
       t.same([removalsIn(plane, name), (await events('StalePodHeld')).length], [[], 1]);
       await Promise.all(created.map((object) => api.remove(object)));
       await healthy(1);
-    });
-  }
-
-  t.test('while a fail-closed webhook refuses new pods, one pod goes and three are held', async (t) => {
-    const { deploy, readdress, healthy, events, pods, namespace } = await site('refused', 4);
-    await deploy('DaemonSet', 'agent');
-    const policy = await refuseNewPods(namespace);
-    await readdress();
-    await until(
-      'three holds',
-      async () =>
-        (await events('StalePodHeld')).filter(({ message }) => /no-replacement/.test(message)).length === 3,
-      { everyMs: 500 },
-    );
-    t.equal((await pods()).length, 3);
-    await api.remove(policy);
-    await healthy(4);
-    t.equal(removalsIn(plane, namespace).length, 4);
-  });
-
-  for (const kind of ['DaemonSet', 'ReplicaSet', 'StatefulSet', 'ReplicationController']) {
-    t.test(`a ${kind} that cannot replace a pod which went earlier loses no other`, async (t) => {
-      const { deploy, readdress, healthy, event, events, namespace } = await site(
-        `short-${kind.toLowerCase()}`,
-        2,
-      );
-      const [, earlier] = await deploy(kind, 'agent', kind === 'DaemonSet' ? {} : { replicas: 2 });
-      const policy = await refuseNewPods(namespace);
-      await api.remove(earlier);
-      await until('the controller to fail', async () => (await events('FailedCreate')).length > 0);
-      await readdress();
-      await event('StalePodHeld', /no-replacement/);
-      t.same(removalsIn(plane, namespace), []);
-      await api.remove(policy);
-      await healthy(2);
-      t.equal(removalsIn(plane, namespace).length, 1);
     });
   }
 
@@ -227,7 +171,7 @@ t.test('side by side', async (t) => {
     const { deploy, readdress, healthy, event, namespace } = await site('stuck', 3);
     const [stuck, ...others] = await deploy('DaemonSet', 'agent');
     await api.patch(stuck, { metadata: { labels: { stuck: 'yes' } } });
-    const policy = await failClosed(namespace, 'DELETE', { matchLabels: { stuck: 'yes' } });
+    const policy = await failClosed(api, namespace, 'DELETE', { matchLabels: { stuck: 'yes' } });
     await until('the webhook to refuse', () =>
       api.remove(stuck, { dryRun: ['All'] }).then(
         () => false,
@@ -299,6 +243,29 @@ t.test('side by side', async (t) => {
       { involvedObject: { name: nodes[0] }, message: /192.168.1.0\/24 to 192.168.2.0\/24/ },
     ]);
   });
+});
+
+t.test('100 pods under one budget of zero cause no calls while they are held', async (t) => {
+  const { deploy, readdress, healthy, namespace } = await site('quiet', 10);
+  await deploy('Deployment', 'osd', { replicas: 100 });
+  const created = await api.create(budget(namespace, 'osd', { maxUnavailable: 0 }));
+  await readdress();
+  await until('the holds', async () => (await server.metric('stale_pods', { reason: 'budget' })) === 100);
+  const from = plane.audit().length;
+  const calls = (resources) =>
+    plane
+      .audit()
+      .slice(from)
+      .filter(({ objectRef }) => resources.includes(objectRef?.resource));
+  await until('five renewals of the Lease', () => calls(['leases']).length >= 5, { everyMs: 1000 });
+  t.same(
+    calls(['pods', 'nodes', 'replicasets']).filter(
+      ({ verb, user }) => verb !== 'watch' && user.username === ACCOUNT,
+    ),
+    [],
+  );
+  await api.remove(created);
+  t.ok(await healthy(100, undefined, { everyMs: 500 }));
 });
 
 t.test('the switch', async (t) => {

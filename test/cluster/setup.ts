@@ -1,6 +1,7 @@
 import { install } from '../support/hostdrift.ts';
+import { freePort } from '../support/http.ts';
 import { startKubelets } from '../support/kubelets.ts';
-import { isReady, uidsOf, workload } from '../support/objects.ts';
+import { isReady, pod, uidsOf, workload } from '../support/objects.ts';
 import { startPlane } from '../support/plane.ts';
 import { until } from '../support/until.ts';
 
@@ -50,8 +51,10 @@ export async function clusterFor(t, { installed = true, readyAfterMs, onPod, ...
       readdress: (generation = 1) =>
         Promise.all(nodes.map((node, n) => kubelets.setIP(node, ip(n, generation)))),
       event: (reason, pattern = /./) =>
-        until(`a ${reason} Event saying ${pattern}`, async () =>
-          (await events(reason)).find(({ message }) => pattern.test(message)),
+        until(
+          `a ${reason} Event saying ${pattern}`,
+          async () => (await events(reason)).find(({ message }) => pattern.test(message)),
+          { seconds: 90, everyMs: 500 },
         ),
       async deploy(kind, app, { pods: spec, ...options } = {}) {
         await plane.api.create(
@@ -76,3 +79,35 @@ export const removalsIn = (plane, namespace) =>
       at: Date.parse(requestReceivedTimestamp),
     }))
     .sort((a, b) => a.at - b.at);
+
+/** Has the API server call a webhook that is not there, and refuse what it cannot ask about. */
+export async function failClosed(api, namespace, operation, objectSelector) {
+  const webhook = {
+    name: 'policy.example.com',
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    clientConfig: { url: `https://127.0.0.1:${await freePort()}` },
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
+    objectSelector,
+    rules: [{ operations: [operation], apiGroups: [''], apiVersions: ['v1'], resources: ['pods'] }],
+  };
+  return api.create({
+    kind: 'ValidatingWebhookConfiguration',
+    metadata: { name: namespace },
+    webhooks: [webhook],
+  });
+}
+
+export const untilRefused = (api, namespace, cause = /./) =>
+  until('new pods to be refused', () =>
+    api.create(pod(namespace, 'probe'), '?dryRun=All').then(
+      () => false,
+      ({ message }) => cause.test(message),
+    ),
+  );
+
+export async function refuseNewPods(api, namespace) {
+  const policy = await failClosed(api, namespace, 'CREATE');
+  await untilRefused(api, namespace);
+  return policy;
+}

@@ -2,9 +2,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { checkCommand, serveCommand } from '../../src/flags.ts';
+import { checkCommand, historyCommand, serveCommand } from '../../src/flags.ts';
 import { ANNOTATIONS } from '../../src/names.ts';
-import { HOLD_REASONS, WAIT_REASONS } from '../../src/policy/recovery.ts';
+import { REASONS } from '../../src/policy/plan.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { EVENT_REASONS } from '../../src/watcher/reporter.ts';
 import { INSTALL_YAML, objectsIn } from '../support/chart.ts';
@@ -31,13 +31,13 @@ function rowsOf(page, heading, columns = 1) {
 }
 
 t.test('flags', async (t) => {
-  const commands = [serveCommand(), checkCommand()];
+  const commands = [serveCommand(), checkCommand(), historyCommand()];
   const flags = commands
     .flatMap(({ options }) => options)
     .map(({ long, defaultValue, defaultValueDescription }) => {
       const users = commands.filter(({ options }) => options.some((option) => option.long === long));
       const fallback = Array.isArray(defaultValue) ? '' : (defaultValueDescription ?? defaultValue ?? '');
-      return `${long} ${users.length === 2 ? 'both' : users[0].name()} ${fallback}`.trim();
+      return `${long} ${users.length === commands.length ? 'all' : users.map((user) => user.name()).join(', ')} ${fallback}`.trim();
     });
   t.same(rowsOf('reference', 'Flags', 3), sorted(flags));
 });
@@ -48,10 +48,7 @@ t.test('annotations, Events, reasons and metrics', async (t) => {
     sorted([...ANNOTATIONS].flatMap(([key, values]) => values.map((value) => `${key} ${value}`))),
   );
   t.same(rowsOf('reference', 'Events'), sorted(EVENT_REASONS));
-  t.same(
-    rowsOf('recovery', 'What happens to a stale pod'),
-    sorted([...HOLD_REASONS, ...WAIT_REASONS, 'stale']),
-  );
+  t.same(rowsOf('recovery', 'What happens to a stale pod'), sorted(Object.values(REASONS).flat()));
   const metrics = new Metrics().registry.getMetricsAsArray();
   t.same(
     rowsOf('reference', 'Metrics', 2),

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { driftOf, remembering } from '../../src/policy/drift.ts';
+import { driftOf, remembering, startedUnder } from '../../src/policy/drift.ts';
 import { containerStatus } from '../support/objects.ts';
 import { aNode, aPod } from './fixtures.ts';
 
@@ -17,6 +17,22 @@ t.test('addresses', async (t) => {
       [A],
       { internal: ['', 'node-1', '10.9', '0x0a.0.0.9', '10.0.0.256', `${B}/24`] },
       NOT,
+    ],
+    ...['0.0.0.0', '::', 'fd00::1%eth0', `${A}/24`].map((address) => [
+      `${address} beside an ExternalIP`,
+      [A],
+      { internal: [address], external: [PUBLIC] },
+      NOT,
+    ]),
+    ['nonsense beside an InternalIP', [A], { internal: [B, `${A}/24`] }, NOT],
+    ['nonsense among its only kind, ExternalIPs', [A], { external: [B, `${A}/24`] }, NOT],
+    ['an ExternalIP that does not count is nonsense', [A], { internal: [B], external: ['name'] }, STALE],
+    ['the node is silent', [A], { internal: [B], conditions: [{ type: 'Ready', status: 'Unknown' }] }, NOT],
+    [
+      'the node is not Ready',
+      [A],
+      { internal: [B], conditions: [{ type: 'Ready', status: 'False' }] },
+      STALE,
     ],
     ['the pod has no IP yet', [], { internal: [B] }, NOT],
     ['the same', [A], { internal: [A] }, NOT],
@@ -127,5 +143,38 @@ t.test('podCIDRs', async (t) => {
   for (const [name, annotations, before, after, cause] of rows) {
     const pod = remembering(undefined, aPod({ metadata: { annotations, ...at(2021) } }), before);
     t.equal(driftOf(remembering(pod, pod, after), after)?.cause, cause, name);
+  }
+});
+
+t.test("on Windows, only a HostProcess pod has its node's address", async (t) => {
+  const node = aNode({ internal: [B], metadata: { labels: { 'kubernetes.io/os': 'windows' } } });
+  const securityContext = { windowsOptions: { hostProcess: true } };
+  const specs = [{}, { securityContext }, { containers: [{ securityContext }] }];
+  t.same(
+    specs.map((spec) => driftOf(aPod({ spec }), node)?.cause),
+    [NOT, STALE, STALE],
+  );
+});
+
+t.test('a change that nobody saw', async (t) => {
+  const minutes = (n) => n * 60_000;
+  const times = { watchedUntil: minutes(10), now: minutes(60) };
+  const rows = [
+    ['it started while hostdrift watched', 9, [B], [A], [A]],
+    ['it started later, and long ago', 49, [B], [A], [B]],
+    ['it is young, and no later than the heartbeat', 55, [B], [A], [A]],
+    ['it started after the heartbeat', 56, [B], [A], [B]],
+    ['its address was there before', 9, [B], [A, B], [B]],
+    ['one of two families changed', 9, [B, A6], [A, A6], [A, A6]],
+    ['a family was gained', 9, [A, A6], [A], [A]],
+    ['the family was swapped', 9, [A6], [A], [A]],
+    ['the node had no address', 9, [B], [], [B]],
+  ];
+  for (const [name, started, ips, earlier, expected] of rows) {
+    t.same(
+      startedUnder({ ips, startedAt: minutes(started) }, { heartbeatAt: minutes(55) }, earlier, times),
+      expected,
+      name,
+    );
   }
 });

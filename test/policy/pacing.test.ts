@@ -1,7 +1,8 @@
 import t from 'tap';
-import { allowance } from '../../src/policy/pacing.ts';
+import { allowance, budgetsOver } from '../../src/policy/budgets.ts';
 
 const daemonSet = (maxUnavailable) => ({
+  kind: 'DaemonSet',
   spec: { updateStrategy: { rollingUpdate: { maxUnavailable } } },
   status: { desiredNumberScheduled: 25 },
 });
@@ -20,7 +21,7 @@ t.test('how many pods a workload may lose in a round', async (t) => {
     ['at least one', daemonSet(0), [], 1],
     [
       'an OnDelete DaemonSet goes by its budget',
-      { spec: { updateStrategy: { type: 'OnDelete' } } },
+      { kind: 'DaemonSet', spec: { updateStrategy: { type: 'OnDelete' } } },
       [budget({ maxUnavailable: 5 })],
       5,
     ],
@@ -43,5 +44,5 @@ t.test('how many pods a workload may lose in a round', async (t) => {
     ['DoesNotExist', undefined, [selecting('app', 'DoesNotExist')], 1],
   ];
   for (const [name, owner, budgets, expected] of rows)
-    t.equal(allowance({ app: 'a' }, owner, budgets), expected, name);
+    t.equal(allowance(owner, budgetsOver({ labels: { app: 'a' } }, budgets)), expected, name);
 });

@@ -97,9 +97,7 @@ export async function startServer(plane, options = {}) {
   return server;
 }
 
-export async function setSwitch(plane, recovery) {
-  await ((await plane.api.get(SWITCH)) ? plane.api.replace : plane.api.create)({
-    ...SWITCH,
-    data: { recovery },
-  });
+export async function setSwitch(plane, recovery, namespace = 'hostdrift') {
+  const object = { ...ref('ConfigMap', namespace, 'hostdrift'), data: { recovery } };
+  await ((await plane.api.get(object)) ? plane.api.replace : plane.api.create)(object);
 }

@@ -1,132 +1,189 @@
 import fc from 'fast-check';
 import { deepStrictEqual, equal, ok } from 'node:assert';
 import t from 'tap';
-import { containerStatus, ipStatus, LABEL, readyStatus } from '../support/objects.ts';
-import { World } from './world.ts';
+import { LABEL } from '../support/objects.ts';
+import { worldOf } from './world.ts';
 
-const NODES = ['a', 'b', 'c'];
+const RUNS = { seed: Number(process.env.TEST_SEED ?? 3), numRuns: Number(process.env.TEST_RUNS ?? 150) };
+const NODES = ['n0', 'n1', 'n2'];
 const RECOVERY = 'hostdrift/recovery';
 const WORKLOADS = {
   agent: {},
-  relay: { kind: 'ReplicaSet', ready: false },
-  database: { kind: 'StatefulSet', graceMs: 20_000 },
+  relay: { kind: 'ReplicaSet', hostPort: true },
+  legacy: { kind: 'ReplicationController', startMs: 3000 },
+  database: { kind: 'StatefulSet', stopMs: 20_000 },
+  cache: { kind: 'StatefulSet', parallel: true, stopMs: 90_000 },
   batch: { kind: 'Job' },
 };
+const WORKING = { reach: 2, refused: false, wrongIP: undefined, minAvailable: undefined };
+const OBSTACLES = [
+  { reach: 0 },
+  { reach: 1 },
+  { refused: true },
+  { wrongIP: '10.9.9.9' },
+  { minAvailable: 3 },
+];
 
 const node = fc.constantFrom(...NODES);
+const owner = fc.constantFrom(...Object.keys(WORKLOADS));
 const step = (name, ...args) => fc.tuple(fc.constant(name), ...args);
 const onPod = (change) => (world, index, value) => {
-  const pod = [...world.pods.values()][index % world.pods.size];
-  if (pod) world.changePod(pod, () => change(pod, value, world));
+  const pods = [...world.pods.values()].filter(({ status }) => status.podIP);
+  const pod = pods[index % pods.length];
+  if (!pod) return;
+  change(pod, value, world);
+  world.put('pods', pod);
 };
-const ipOf = (world, name) => world.nodes.get(name).status.addresses[0].address;
 
 const STEPS = {
   wait: (world, seconds) => world.run(seconds),
-  readdress: (world, name, host) => world.setNode(name, `10.0.${NODES.indexOf(name)}.${host}`),
-  annotateNode: (world, name, never) =>
-    world.setNode(name, ipOf(world, name), { annotations: never ? { [RECOVERY]: 'never' } : {} }),
-  setReady: onPod((pod, ready) => Object.assign(pod.status, readyStatus(ready))),
-  annotate: onPod((pod, value) => (pod.metadata.annotations = { [RECOVERY]: value })),
-  label: onPod((pod, value) => (pod.metadata.labels[LABEL] = value)),
-  restartContainers: onPod((pod, _, world) => {
-    const containerStatuses = [containerStatus(`${pod.status.containerStatuses[0].containerID}+`)];
-    Object.assign(pod.status, ipStatus(ipOf(world, pod.spec.nodeName)), { containerStatuses });
-  }),
-  deleteByHand: onPod((pod, _, world) => world.removePod(pod)),
-  setSwitch: (world, mode) => world.setSwitch(mode),
-  fail: (world, calls) => (world.failing = new Set(calls)),
-  guard: (world, owners) => (world.guarded = new Set(owners)),
-  lag: (world, ms) => (world.watchLag = ms),
-  refuseReplacements: (world, refuse) => {
-    world.replacing = !refuse;
-    world.replace();
-  },
-  lead: (world, leading) => {
-    world.leading = leading;
-    if (leading) world.watcher.review();
+  readdress: (world, names, net) => world.readdress(net, names),
+  reboot: (world, name, net) => {
+    for (const pod of world.pods.values())
+      if (pod.spec.nodeName === name) world.workloads.restart(pod, { reboot: true });
+    world.readdress(net, [name]);
   },
   restart: (world) => world.start(),
+  lead: (world, leading) => world.lead(leading),
+  lag: (world, ms) => (world.watchLag = ms),
+  fail: (world, calls) => (world.failing = new Map(calls.map((call) => [call, 500]))),
+  setSwitch: (world, mode) => world.setSwitch(mode),
+  obstruct: (world, name, obstacle) => world.workloads.change(name, { ...obstacle, changedAt: world.now }),
+  cordon: (world, name, unschedulable) => world.setNode(name, undefined, { spec: { unschedulable } }),
+  annotateNode: (world, name, never) =>
+    world.setNode(name, undefined, { metadata: { annotations: never ? { [RECOVERY]: 'never' } : {} } }),
+  annotateNamespace: (world, never) =>
+    world.put('namespaces', {
+      metadata: { name: 'default', annotations: never ? { [RECOVERY]: 'never' } : {} },
+    }),
+  unready: onPod((pod, _, world) => pod.stage === 2 && world.workloads.setStage(pod, 1, { broken: true })),
+  annotate: onPod((pod, value) => (pod.metadata.annotations = { [RECOVERY]: value })),
+  label: onPod((pod, value) => (pod.metadata.labels[LABEL] = value)),
+  heal: onPod((pod, _, world) => world.workloads.heal(pod)),
+  deleteByHand: onPod((pod, _, world) => world.workloads.terminate(pod)),
 };
 
-const history = fc.array(
-  fc.oneof(
-    { weight: 8, arbitrary: step('wait', fc.constantFrom(0.001, 0.003, 0.006, 0.2, 5, 16, 70)) },
-    { weight: 6, arbitrary: step('readdress', node, fc.integer({ min: 1, max: 3 })) },
-    step('annotateNode', node, fc.boolean()),
-    step('setReady', fc.nat(), fc.boolean()),
-    step('annotate', fc.nat(), fc.constantFrom('never', 'nevr', 'always')),
-    step('label', fc.nat(), fc.constantFrom('false', undefined)),
-    step('restartContainers', fc.nat()),
-    step('deleteByHand', fc.nat()),
-    step('setSwitch', fc.constantFrom('enabled', 'enabled', 'disabled', 'dry-run')),
-    step(
-      'fail',
-      fc.subarray(['readPod', 'readNode', 'readSwitch', 'readAllowance', 'remove', 'answer', 'label'], {
-        maxLength: 1,
-      }),
-    ),
-    step('guard', fc.subarray(Object.keys(WORKLOADS), { maxLength: 1 })),
-    step('lag', fc.constantFrom(1, 50, 30_000)),
-    step('refuseReplacements', fc.boolean()),
-    step('lead', fc.boolean()),
-    step('restart'),
+const net = fc.integer({ min: 0, max: 2 });
+const TURMOIL = [
+  { weight: 8, arbitrary: step('wait', fc.constantFrom(0.001, 0.006, 0.016, 0.021, 0.2, 5, 15.01, 70, 200)) },
+  { weight: 4, arbitrary: step('readdress', fc.subarray(NODES), net) },
+  { weight: 2, arbitrary: step('reboot', node, net) },
+  { weight: 2, arbitrary: step('restart') },
+  step('lead', fc.boolean()),
+  step('lag', fc.constantFrom(1, 50, 30_000)),
+  step(
+    'fail',
+    fc.subarray(['readPod', 'readNode', 'readController', 'preflight', 'remove', 'answer', 'label'], {
+      maxLength: 1,
+    }),
   ),
-  { minLength: 10, maxLength: 60, size: 'max' },
+  step('setSwitch', fc.constantFrom('enabled', 'enabled', 'disabled', 'dry-run')),
+];
+const MEDDLING = [
+  { weight: 3, arbitrary: step('obstruct', owner, fc.constantFrom(WORKING, ...OBSTACLES)) },
+  step('cordon', node, fc.boolean()),
+  step('annotateNode', node, fc.boolean()),
+  step('annotateNamespace', fc.constantFrom(true, false, false)),
+  step('unready', fc.nat()),
+  step('annotate', fc.nat(), fc.constantFrom('never', 'nevr', 'always')),
+  step('label', fc.nat(), fc.constantFrom('false', undefined)),
+  step('heal', fc.nat()),
+  step('deleteByHand', fc.nat()),
+];
+const historyOf = (...steps) => fc.array(fc.oneof(...steps), { minLength: 10, maxLength: 60, size: 'max' });
+const flags = fc.constantFrom(
+  {},
+  { settle: 0 },
+  { pacing: 'workload', first: ['app=relay'] },
+  { maxDeletesPerSecond: 0.5 },
 );
 
 /** The rules once more, apart from the code under test. */
-function mayGo({ metadata }, node) {
+function mayGo({ metadata, owner }, node, world) {
   const wish = metadata.annotations?.[RECOVERY];
-  if (metadata.labels[LABEL] === 'false' || node.metadata.annotations?.[RECOVERY]) return false;
-  return wish ? wish === 'always' : metadata.ownerReferences[0].kind !== 'Job';
+  const spared = [node, world.objects.namespaces.get('default')].some(
+    ({ metadata }) => metadata.annotations?.[RECOVERY],
+  );
+  if (metadata.labels[LABEL] === 'false' || spared) return false;
+  return wish ? wish === 'always' : owner !== 'batch' && (owner === 'agent' || !node.spec?.unschedulable);
 }
 
-async function play(steps, flags) {
-  const world = new World(flags);
-  for (const name of NODES) {
-    STEPS.readdress(world, name, 1);
-    for (const [owner, options] of Object.entries(WORKLOADS)) world.addPod(owner, name, options);
-  }
-  world.start();
+/** Plays the steps, hands the world to `inspect`, then takes every obstacle away and expects full recovery. */
+async function play(world, steps, inspect) {
+  const [faults, doubted] = [[], new Set()];
+  // A container that started around a change which nobody saw may have either address.
+  world.onCall = (call) => {
+    for (const { metadata, spec, status } of call === 'readState' ? world.pods.values() : []) {
+      const stored = world.stored.state.nodes.find(({ name }) => name === spec.nodeName);
+      const age = world.now - Date.parse(status.containerStatuses?.[0].state.running.startedAt);
+      if (stored.ips[0] !== status.podIP && age < 600_000) doubted.add(metadata.uid);
+    }
+  };
+  world.onRemoval = ({ pod, node, stale, ready, how, mode, leading }) => {
+    const right =
+      (stale || doubted.has(pod.metadata.uid)) && mayGo(pod, node, world) && !pod.metadata.deletionTimestamp;
+    if (!right || mode !== 'enabled' || !leading || how !== (ready ? 'evict' : 'delete')) faults.push(pod);
+  };
   for (const [name, ...args] of steps) await STEPS[name](world, ...args);
+  const calm = { lag: 1, fail: [], setSwitch: 'enabled', lead: true };
+  for (const [name, value] of Object.entries(calm)) STEPS[name](world, value);
+  await world.run(600);
+  inspect?.();
 
-  for (const [name, value] of Object.entries({
-    lag: 1,
-    fail: [],
-    guard: [],
-    setSwitch: 'enabled',
-    refuseReplacements: false,
-    lead: true,
-  })) {
-    STEPS[name](world, value);
+  STEPS.annotateNamespace(world, false);
+  for (const name of NODES) world.setNode(name, undefined, { metadata: {}, spec: {} });
+  for (const name of world.workloads.keys()) world.workloads.change(name, WORKING);
+  for (const pod of world.pods.values()) {
+    pod.metadata.labels[LABEL] = 'true';
+    world.put('pods', Object.assign(pod, { broken: false, metadata: { ...pod.metadata, annotations: {} } }));
   }
   const left = () =>
     [...world.pods.values()].filter(
-      (pod) => world.isStale(pod) && mayGo(pod, world.nodes.get(pod.spec.nodeName)),
+      ({ owner, spec, status }) => owner !== 'batch' && status.podIP !== world.ipOf(spec.nodeName),
     );
-  for (let minutes = 0; minutes < 90 && (minutes < 1 || left().length > 0); minutes++) await world.run(60);
-  deepStrictEqual(left(), [], 'once it is quiet, no recoverable pod stays stale');
-
-  for (const { pod, node, stale, ready, how, mode, leading } of world.removals) {
-    ok(stale && mayGo(pod, node), `${pod.metadata.name} was stale and not held`);
-    deepStrictEqual([mode, leading, pod.metadata.deletionTimestamp], ['enabled', true, undefined]);
-    equal(how, ready ? 'evict' : 'delete');
-  }
+  for (let minutes = 0; minutes < 240 && (minutes < 1 || left().length > 0); minutes++) await world.run(60);
+  deepStrictEqual(left(), [], 'once the obstacles have gone, nothing recoverable stays stale');
+  deepStrictEqual(faults, [], 'only stale pods that nothing holds have gone');
   return world.removals.length;
 }
 
 t.test('in any history, only stale pods go, and in the end all that may', async (t) => {
-  const flags = fc.constantFrom(
-    {},
-    { settle: 0 },
-    { pacing: 'workload', first: ['app=relay'] },
-    { maxDeletesPerSecond: 0.5 },
-  );
   let removals = 0;
-  await fc.assert(
-    fc.asyncProperty(history, flags, async (steps, flags) => void (removals += await play(steps, flags))),
-    { seed: Number(process.env.TEST_SEED ?? 3), numRuns: Number(process.env.TEST_RUNS ?? 300) },
-  );
-  t.ok(removals > 1000, `${removals} removals were checked`);
+  const property = fc.asyncProperty(historyOf(...TURMOIL, ...MEDDLING), flags, async (steps, flags) => {
+    removals += await play(await worldOf(NODES.length, WORKLOADS, flags), steps);
+  });
+  await fc.assert(property, RUNS);
+  t.ok(removals > 5 * RUNS.numRuns, `${removals} removals were checked`);
 });
+
+t.test(
+  'in any history, a workload loses no pod where that could be known, and else only its canary',
+  async (t) => {
+    let canaries = 0;
+    const obstacles = fc.record(
+      Object.fromEntries(Object.keys(WORKLOADS).map((name) => [name, fc.constantFrom(...OBSTACLES)])),
+    );
+    const property = fc.asyncProperty(
+      historyOf(...TURMOIL),
+      obstacles,
+      flags,
+      async (steps, obstacles, flags) => {
+        const world = await worldOf(NODES.length, WORKLOADS, flags);
+        const working = new Set(world.pods.keys());
+        for (const [name, obstacle] of Object.entries(obstacles)) world.workloads.change(name, obstacle);
+        await play(world, steps, () => {
+          for (const [name, { refused, minAvailable }] of Object.entries(obstacles)) {
+            const lost = world.removals.filter(
+              ({ owner, pod }) => owner === name && working.has(pod.metadata.uid),
+            ).length;
+            if (refused || minAvailable) equal(lost, 0, `${name} has lost no pod`);
+            ok(lost <= 1, `${name} has lost ${lost} pods`);
+            canaries += lost;
+          }
+        });
+      },
+    );
+    await fc.assert(property, RUNS);
+    t.ok(canaries > RUNS.numRuns, `${canaries} canaries were checked`);
+  },
+);

@@ -1,382 +1,576 @@
+// The whole watcher, on stories that take minutes or hours.
 import t from 'tap';
 import { patience } from '../../src/check/patience.ts';
-import { standingOf } from '../../src/watcher/case.ts';
-import { ownedBy } from '../policy/fixtures.ts';
-import { World } from './world.ts';
+import { worldOf } from './world.ts';
 
-/** One pod of each workload on each node. */
-async function worldOf(nodeCount, workloads, flags, options) {
-  const world = new World(flags);
-  for (let n = 0; n < nodeCount; n++) {
-    world.setNode(`n${n}`, `10.0.0.${n}`);
-    for (const [owner, podOptions] of Object.entries(workloads)) world.addPod(owner, `n${n}`, podOptions);
+const timesOf = ({ removals, began }, owner) =>
+  removals
+    .filter((removal) => !owner || removal.owner === owner)
+    .map(({ at }) => Math.floor((at - began) / 1000));
+const said = ({ events }, reason, kind = 'Pod') =>
+  events.filter((event) => event.reason === reason && event.kind === kind).map(({ message }) => message);
+const staleIn = (world) =>
+  [...world.pods.values()].filter((pod) => world.isStale(pod) && !pod.metadata.deletionTimestamp);
+const callsTo = ({ calls }, name) => calls.filter((call) => call.name === name);
+const reboot = (world, name, net) => {
+  for (const pod of world.pods.values())
+    if (pod.spec.nodeName === name) world.workloads.restart(pod, { reboot: true });
+  world.readdress(net, [name]);
+};
+const replicaSet = (replicas, more) => ({ kind: 'ReplicaSet', replicas, ...more });
+
+t.test('the wait', async (t) => {
+  await t.test(
+    'a change that is taken back deletes nothing, Ready or not, and the next starts afresh',
+    async (t) => {
+      const world = await worldOf(1, { agent: {}, warming: { reach: 1 } });
+      for (const net of [1, 0, 1]) {
+        world.readdress(net);
+        await world.run(14);
+      }
+      t.same(world.removals, []);
+      await world.run(2);
+      t.same(timesOf(world), [43, 43]);
+    },
+  );
+
+  await t.test("there is none after a reboot, and hostdrift's own pod follows at once", async (t) => {
+    const world = await worldOf(1, { hostdrift: replicaSet(1), agent: {} });
+    reboot(world, 'n0', 1);
+    await world.run(1);
+    t.match(world.removals, { length: 2, 0: { owner: 'agent' }, 1: { owner: 'hostdrift' } });
+  });
+
+  await t.test('a loop slows to about one delete an hour, and a quiet day resets it', async (t) => {
+    const world = await worldOf(1, { agent: {} });
+    world.workloads.change('agent', { wrongIP: '10.9.9.9' });
+    world.readdress();
+    await world.run(4 * 3600);
+    const gaps = world.removals.slice(1).map(({ at }, n) => Math.floor((at - world.removals[n].at) / 1000));
+    t.same(gaps.slice(0, 9), [30, 60, 120, 240, 480, 960, 1920, 3600, 3600]);
+    world.workloads.change('agent', { wrongIP: undefined });
+    await world.run(24 * 3600);
+    world.removals.length = 0;
+    world.readdress(2);
+    await world.run(16);
+    t.equal(world.removals.length, 1);
+  });
+
+  await t.test('several pods on one node count as one time', async (t) => {
+    const world = await worldOf(1, { relay: replicaSet(4) });
+    for (const net of [1, 2]) {
+      world.readdress(net);
+      await world.run(100);
+    }
+    t.same(timesOf(world), [15, 15, 15, 15, 130, 130, 130, 130]);
+    t.same(said(world, 'StalePodAgain'), [], 'and a second real change is not called futile');
+  });
+
+  await t.test('a node that flaps every 20 s for an hour costs one pod, and gets Warnings', async (t) => {
+    const world = await worldOf(1, { agent: {} });
+    for (let flip = 1; flip <= 180; flip++) {
+      world.readdress(flip % 2);
+      await world.run(20);
+    }
+    t.equal(world.removals.length, 1);
+    const types = world.events
+      .filter(({ reason }) => reason === 'NodeAddressChanged')
+      .map(({ type }) => type);
+    t.same([types.length, types.slice(0, 4)], [180, ['Normal', 'Normal', 'Warning', 'Warning']]);
+  });
+});
+
+t.test('a workload whose replacements do not work loses one pod, and recovers after the cure', async (t) => {
+  const obstacles = {
+    'do not start': { reach: 0 },
+    'never get Ready': { reach: 1 },
+    'take 300 s to stop': { stopMs: 300_000, reach: 0 },
+  };
+  const kinds = {
+    DaemonSet: {},
+    ReplicaSet: replicaSet(4),
+    ReplicationController: { kind: 'ReplicationController' },
+    'ordered StatefulSet': { kind: 'StatefulSet' },
+    'parallel StatefulSet': { kind: 'StatefulSet', parallel: true },
+  };
+  for (const [kind, options] of Object.entries(kinds)) {
+    for (const [name, obstacle] of Object.entries(obstacles)) {
+      const world = await worldOf(4, { app: options });
+      world.workloads.change('app', obstacle);
+      world.readdress();
+      await world.run(200);
+      const overdue = said(world, 'ReplacementOverdue', options.kind ?? 'DaemonSet').length;
+      const held = said(world, 'StalePodHeld').length;
+      for (let restarts = 0; restarts < 5; restarts++) await world.start().run(100);
+      const lost = world.removals.length;
+      world.workloads.change('app', { reach: 2, stopMs: 100 });
+      await world.run(30);
+      t.same(
+        [lost, held, overdue, world.removals.length, staleIn(world)],
+        [1, 3, 1, 4, []],
+        `${kind}: ${name}`,
+      );
+    }
   }
-  world.readdressAll = (net = 1) =>
-    [...world.nodes.keys()].forEach((name, n) => world.setNode(name, `10.0.${net}.${n}`));
-  await world.start(options).run(1);
-  return world;
-}
+});
 
-const notReady = { ready: false };
-const timesOf = ({ removals }, owner) =>
-  removals.filter((removal) => !owner || removal.owner === owner).map(({ at }) => Math.floor(at - 1));
-const messages = ({ events }, reason) =>
-  events.filter((event) => event.reason === reason && event.kind === 'Pod').map(({ message }) => message);
+t.test('the canary', async (t) => {
+  await t.test('a refused preflight costs no pod, and a cure is seen within 10 s', async (t) => {
+    const world = await worldOf(3, { agent: {} });
+    world.workloads.change('agent', { refused: true });
+    world.readdress();
+    await world.run(44);
+    t.same(said(world, 'StalePodHeld'), [], 'a hold that may lift is no cause for a Warning at first');
+    await world.run(600);
+    t.same([world.removals, said(world, 'StalePodHeld').length], [[], 3]);
+    world.workloads.change('agent', { refused: false });
+    await world.run(11);
+    t.equal(world.removals.length, 3);
+  });
+
+  await t.test('without the preflight, a refusal costs the canary alone', async (t) => {
+    const world = await worldOf(3, { agent: {} }, { preflight: false });
+    world.workloads.change('agent', { refused: true });
+    world.readdress();
+    await world.run(600);
+    t.same([world.removals.length, callsTo(world, 'preflight')], [1, []]);
+  });
+
+  for (const parallel of [false, true]) {
+    await t.test(
+      `a StatefulSet with no Ready pod, whose nodes change from the top; parallel: ${parallel}`,
+      async (t) => {
+        const world = await worldOf(4, { db: { kind: 'StatefulSet', parallel } });
+        world.workloads.change('db', { reach: 0 });
+        for (const pod of world.podsOf('db').reverse()) world.workloads.setStage(pod, 1);
+        for (const { spec } of world.podsOf('db').reverse()) {
+          world.readdress(1, [spec.nodeName]);
+          await world.run(2);
+        }
+        await world.run(3600);
+        t.equal(world.removals.length, 1);
+      },
+    );
+  }
+
+  await t.test('an ordered pod that keeps the canary from being created goes too', async (t) => {
+    const world = await worldOf(3, { db: { kind: 'StatefulSet', stopMs: 5000 } });
+    world.readdress();
+    await world.run(16);
+    world.workloads.setStage(world.podsOf('db')[0], 1, { broken: true });
+    await world.run(60);
+    t.same(
+      [world.removals.map(({ pod }) => pod.metadata.name), staleIn(world)],
+      [['db-2', 'db-0', 'db-1'], []],
+    );
+  });
+
+  for (const [name, nodes, options] of [
+    ['a DaemonSet of 4', 4, {}],
+    ['one replica on 30 nodes', 30, replicaSet(1)],
+  ]) {
+    await t.test(`nodes list an address that pods never get: ${name}`, async (t) => {
+      const world = await worldOf(nodes, { app: options });
+      const first = world.podsOf('app').map(({ metadata }) => metadata.uid);
+      world.workloads.change('app', { wrongIP: '10.9.9.9' });
+      world.readdress();
+      for (let roam = 0; roam < 50; roam++) {
+        // Each replacement lands on another node.
+        const [[name, node]] = world.nodes;
+        world.nodes.delete(name);
+        world.nodes.set(name, node);
+        await world.run(10);
+      }
+      const times = timesOf(world);
+      t.same(
+        times.map((at, n) => Math.round((at - (times[n - 1] ?? 0)) / 5) * 5),
+        [15, 30, 60, 120, 240],
+      );
+      t.equal(world.removals.filter(({ pod }) => first.includes(pod.metadata.uid)).length, 1);
+      t.match(said(world, 'StalePodAgain')[0], /deleting does not help/);
+    });
+  }
+
+  await t.test('a broken replacement that goes stale and is removed makes up for nothing', async (t) => {
+    const world = await worldOf(3, { agent: {} });
+    world.workloads.change('agent', { reach: 0 });
+    for (const net of [1, 2]) {
+      world.readdress(net);
+      await world.run(600);
+    }
+    t.same(
+      world.removals.map(({ ready }) => ready),
+      [true, false],
+    );
+  });
+
+  const recovering = {
+    'three replicas with a host port on two nodes': [2, replicaSet(3, { hostPort: true }), () => {}, 2],
+    'one long-broken pod': [4, { reach: ({ target }) => (target === 'n2' ? 0 : 2) }, () => {}, 4],
+    'members that get Ready only when all are new': [
+      3,
+      { kind: 'StatefulSet', parallel: true },
+      (world) => {
+        world.workloads.change('app', { reach: () => (staleIn(world).length > 0 ? 1 : 2) });
+        for (const pod of world.podsOf('app')) world.workloads.setStage(pod, 1, { broken: true });
+      },
+      3,
+    ],
+  };
+  for (const [name, [nodes, options, arrange, removals]] of Object.entries(recovering)) {
+    await t.test(`it holds nobody up: ${name}`, async (t) => {
+      const world = await worldOf(nodes, { app: options });
+      world.readdress();
+      arrange(world);
+      await world.run(20);
+      t.same([world.removals.length, staleIn(world)], [removals, []]);
+    });
+  }
+
+  const excuses = {
+    'its node leaves': [{}, (world) => world.drop('nodes', 'n0'), 3],
+    'its node falls silent': [{}, (world) => world.setNode('n0', undefined, { ready: 'Unknown' }), 3],
+    'a scale-down takes its place': [
+      replicaSet(3),
+      (world) => world.workloads.change('app', { replicas: 2 }),
+      3,
+    ],
+  };
+  for (const [name, [options, excuse, removals]] of Object.entries(excuses)) {
+    await t.test(`no replacement is owed when ${name}`, async (t) => {
+      const world = await worldOf(3, { app: options });
+      world.workloads.change('app', { reach: (pod) => (pod.boundAt < world.began + 60_000 ? 0 : 2) });
+      world.readdress(1, ['n0']);
+      await world.run(100);
+      excuse(world);
+      await world.run(3600);
+      world.readdress(1, ['n1', 'n2']);
+      await world.run(17);
+      t.same([world.removals.length, staleIn(world)], [removals, []]);
+    });
+  }
+
+  await t.test("twelve nodes, and the canary's cannot start pods", async (t) => {
+    const world = await worldOf(12, { agent: {} });
+    world.workloads.change('agent', { reach: ({ target }) => (target === 'n0' ? 0 : 2) });
+    world.readdress();
+    await world.run(200);
+    t.same(timesOf(world), [15, ...Array(11).fill(75)]);
+    t.match(
+      said(world, 'ReplacementOverdue', 'DaemonSet'),
+      { length: 1, 0: /node n0/ },
+      'that one is still missed',
+    );
+  });
+
+  await t.test('a large workload loses three canaries at the most', async (t) => {
+    const world = await worldOf(100, { agent: {} });
+    world.workloads.change('agent', { reach: 0 });
+    world.readdress();
+    await world.run(3600);
+    t.same(timesOf(world), [15, 75, 135]);
+  });
+
+  await t.test('the rest stop when replacements stop', async (t) => {
+    const world = await worldOf(200, { agent: {} }, { maxDeletesPerSecond: 1 });
+    world.readdress();
+    await world.run(20);
+    world.workloads.change('agent', { reach: 0 });
+    await world.run(3600);
+    t.ok(world.removals.length < 70, `${world.removals.length} went`);
+    world.workloads.change('agent', { reach: 2 });
+    await world.run(200);
+    t.same(staleIn(world), []);
+  });
+
+  await t.test("an earlier drift's replacement proves nothing about a later one", async (t) => {
+    const world = await worldOf(4, { agent: {} });
+    world.readdress(1, ['n0']);
+    await world.run(20);
+    world.workloads.change('agent', { reach: 0 });
+    world.readdress();
+    await world.run(600);
+    t.equal(world.removals.length, 2);
+  });
+
+  await t.test('nor does one from before the switch was off for long', async (t) => {
+    const world = await worldOf(6, { agent: {} }, { maxDeletesPerSecond: 1 });
+    world.readdress();
+    await world.run(15.5);
+    world.setSwitch('disabled');
+    await world.run(601);
+    world.workloads.change('agent', { reach: 0 });
+    world.setSwitch('enabled');
+    await world.run(300);
+    t.equal(world.removals.length, 2);
+  });
+
+  await t.test('a delete whose answer is lost counts', async (t) => {
+    const world = await worldOf(3, { agent: {} });
+    world.workloads.change('agent', { reach: 0 });
+    Object.assign(world, { watchLag: 90_000 }).failing.set('answer', 0);
+    world.readdress();
+    await world.run(900);
+    t.equal(world.removals.length, 1);
+  });
+
+  for (const call of ['writeState', 'readPod', 'remove']) {
+    await t.test(`the power fails at its ${call}`, async (t) => {
+      const world = await worldOf(3, { agent: {} });
+      world.workloads.change('agent', { reach: 0 });
+      world.readdress();
+      await world.run(10);
+      world.onCall = (name) => name === call && world.kill();
+      await world.run(10);
+      world.onCall = () => {};
+      await world.start().run(600);
+      t.equal(world.removals.length, 1);
+      world.workloads.change('agent', { reach: 2 });
+      await world.run(2);
+      t.same(staleIn(world), []);
+    });
+  }
+});
+
+t.test('what it remembers', async (t) => {
+  const outages = {
+    'a reboot into a new address': [1, 60, 1],
+    'a reboot on the same address': [0, 60, 0],
+    'a reboot that is too long ago to tell': [1, 700, 0],
+  };
+  for (const [name, [net, later, removals]] of Object.entries(outages)) {
+    await t.test(`a pod heals while hostdrift is down, after ${name}`, async (t) => {
+      const world = (await worldOf(1, { agent: {} })).kill();
+      await world.run(60);
+      reboot(world, 'n0', net);
+      world.workloads.heal(world.podsOf('agent')[0]);
+      await world.run(later);
+      await world.start().run(100);
+      t.equal(world.removals.length, removals);
+    });
+  }
+
+  await t.test('a healed pod that the switch holds outlasts restarts', async (t) => {
+    const world = await worldOf(1, { agent: {} });
+    world.setSwitch('disabled');
+    world.readdress();
+    await world.run(1);
+    world.kill().workloads.heal(world.podsOf('agent')[0]);
+    for (let restarts = 0; restarts < 3; restarts++) await world.start().run(3600);
+    world.setSwitch('enabled');
+    await world.run(1);
+    t.equal(world.removals.length, 1);
+  });
+
+  await t.test('nothing is written or asked while nothing changes', async (t) => {
+    const world = await worldOf(3, { agent: {}, batch: { kind: 'Job' } });
+    world.readdress();
+    await world.run(60);
+    world.calls.length = 0;
+    for (let beats = 0; beats < 100; beats++) {
+      world.setNode('n0');
+      await world.run(10);
+    }
+    t.same(world.calls, []);
+  });
+
+  for (const [name, code] of [
+    ['may not', 403],
+    ['cannot', 500],
+  ]) {
+    await t.test(`where it ${name} store the state, it says so once and goes on`, async (t) => {
+      const world = await worldOf(3, { agent: {} });
+      world.failing.set('writeState', code);
+      world.readdress();
+      await world.run(60);
+      t.same([staleIn(world), world.logs.filter((line) => /from memory/.test(line)).length], [[], 1]);
+      world.failing.clear();
+      await world.run(60);
+      t.equal(world.stored.state.removals.length, 3, 'and stores it when it can');
+    });
+  }
+
+  await t.test("a later release's state is left whole", async (t) => {
+    const world = await worldOf(2, { agent: {} });
+    const later = (world.stored = {
+      fault: 'It is of a later release',
+      readOnly: true,
+      resourceVersion: '1',
+    });
+    world.start().readdress();
+    await world.run(60);
+    t.same([staleIn(world), world.stored], [[], later]);
+  });
+});
+
+t.test('failures', async (t) => {
+  await t.test("one pod's delays no other", async (t) => {
+    const world = await worldOf(3, { agent: {}, other: {} });
+    world.failing.set(world.podsOf('agent')[0].metadata.uid, 500);
+    world.readdress();
+    await world.run(60);
+    t.same(
+      [timesOf(world, 'other'), timesOf(world, 'agent')],
+      [
+        [15, 15, 15],
+        [16, 16],
+      ],
+    );
+    t.equal(said(world, 'RecoveryFailed').length, 1);
+    world.failing.clear();
+    await world.run(11);
+    t.same(staleIn(world), []);
+  });
+
+  for (const call of ['readController', 'preflight', 'readPod', 'remove']) {
+    await t.test(`429 on ${call} is waited out as asked, with no Event`, async (t) => {
+      const world = await worldOf(2, { agent: {} }, { settle: 0 });
+      Object.assign(world, { retryAfter: 20 }).failing.set(call, 429);
+      world.readdress();
+      await world.run(5);
+      world.failing.clear();
+      await world.run(30);
+      t.same([timesOf(world), said(world, 'RecoveryFailed')], [[20, 20], []]);
+    });
+  }
+});
+
+t.test('the rate limit', async (t) => {
+  await t.test('holds in every second, and is reached', async (t) => {
+    const world = await worldOf(100, { a: {}, b: {} }, { maxDeletesPerSecond: 20, settle: 0 });
+    world.readdress();
+    await world.run(11);
+    const times = world.removals.map(({ at }) => at);
+    t.equal(times.length, 200);
+    t.ok(times.slice(20).every((at, n) => at - times[n] >= 1000));
+    t.ok(callsTo(world, 'writeState').length <= 6, 'and the rest are stored in batches');
+  });
+
+  await t.test('holds for deletes that a stalled API server has held up', async (t) => {
+    const world = await worldOf(1, Object.fromEntries([...'abcdef'].map((name) => [name, {}])), {
+      maxDeletesPerSecond: 1,
+      settle: 0,
+    });
+    world.stalledUntil = world.now + 9000;
+    world.readdress();
+    await world.run(20);
+    t.same(timesOf(world), [9, 10, 11, 12, 13, 14]);
+  });
+});
 
 t.test(
-  'a change that is taken back within the settle time deletes nothing, and the next starts afresh',
+  '100 pods under a budget of zero cost no calls while they are held, and go when it lifts',
   async (t) => {
-    const world = await worldOf(1, { agent: {} });
-    for (const net of [1, 0, 1]) {
-      world.readdressAll(net);
-      await world.run(14);
-    }
-    t.same(world.removals, []);
-    await world.run(2);
-    t.same(timesOf(world), [43]);
+    const world = await worldOf(100, { storage: { minAvailable: 100 } });
+    world.readdress();
+    await world.run(60);
+    world.calls.length = 0;
+    await world.run(600);
+    t.same([world.calls, said(world, 'StalePodHeld').length], [[], 100]);
+    world.workloads.change('storage', { minAvailable: 90 });
+    await world.run(10);
+    t.same(staleIn(world), []);
   },
 );
 
-t.test('a loop slows to one delete an hour, and a quiet day resets the wait', async (t) => {
-  const options = { wrongIP: '10.9.9.9' };
-  const world = await worldOf(1, { agent: options });
-  await world.run(4 * 3600);
-  const gaps = world.removals.slice(1).map(({ at }, n) => Math.round(at - world.removals[n].at));
-  t.same(gaps.slice(0, 9), [30, 60, 120, 240, 480, 960, 1920, 3600, 3600]);
-  delete options.wrongIP;
-  await world.run(24 * 3600);
-  world.removals.length = 0;
-  world.readdressAll();
-  await world.run(16);
-  t.equal(world.removals.length, 1);
-});
-
-t.test('several pods on one node count as one recovery', async (t) => {
-  const world = await worldOf(1, { relay: { kind: 'ReplicaSet' } });
-  for (let n = 0; n < 3; n++) world.addPod('relay', 'n0', { kind: 'ReplicaSet' });
-  for (const net of [1, 2]) {
-    world.readdressAll(net);
-    await world.run(100);
-  }
-  t.same(timesOf(world), [15, 15, 15, 15, 130, 130, 130, 130]);
-  t.same(messages(world, 'StalePodAgain'), [], 'and a second real change is not called futile');
-});
-
-t.test('the canary holds across nodes that change one by one', async (t) => {
-  const world = await worldOf(4, { agent: notReady });
-  world.replacing = false;
-  for (const n of [0, 1, 2, 3]) {
-    world.setNode(`n${n}`, `10.0.1.${n}`);
-    await world.run(600);
-  }
-  await world.run(24 * 3600);
-  t.equal(world.removals.length, 1);
-  t.equal(messages(world, 'StalePodHeld').length, 3, 'each held pod has one Event');
-});
-
-t.test('a restart costs no second pod while the first is not replaced', async (t) => {
-  const world = await worldOf(4, { agent: notReady });
-  world.replacing = false;
-  world.readdressAll();
-  for (let restarts = 0; restarts < 3; restarts++) {
-    await world.run(60);
-    world.events.length = 0;
-    await world.start().run(14);
-    t.same(messages(world, 'StalePodHeld'), [], 'a short lack is no cause for a Warning');
-  }
-  await world.run(600);
-  t.equal(world.removals.length, 1);
-  t.match(messages(world, 'StalePodHeld'), { length: 3, 0: /no-replacement/ });
-  t.notOk(patience(world.watcher, { now: () => world.timers.now })(), 'check --fix would give up');
-  world.replacing = true;
-  world.replace();
-  await world.run(11);
-  t.equal(world.removals.length, 4);
-});
-
-/** A new process finds all pods stale, and the first node without its pod. */
-async function shortWorld(nodeCount, flags, options) {
-  const world = await worldOf(nodeCount, { agent: notReady }, flags);
-  world.replacing = false;
-  world.removePod(world.podsOf('agent')[0]);
-  await world.run(1);
-  world.readdressAll();
-  return world.start(options);
-}
-
-t.test('a lack is found once for a whole workload, and ends without a new pod too', async (t) => {
-  const world = await shortWorld(250);
-  await world.run(16);
-  t.equal(messages(world, 'StalePodHeld').length, 249);
-  await world.run(100);
-  t.ok(world.controllerReads < 20, `${world.controllerReads} reads`);
-  world.deleteNode('n0');
-  await world.run(11);
-  t.equal(world.removals.length, 1, 'a canary goes');
-});
-
-t.test('no pod stays held for a lack that is over', async (t) => {
-  const world = await shortWorld(20, { pacing: 'workload' }, { isOwn: (pod) => pod.name.startsWith('own') });
-  world.addPod('own', 'n1', { kind: 'ReplicaSet', wrongIP: '10.9.9.9' });
-  await world.run(60);
-  t.same(world.removals, []);
-  world.setNode('n2', '10.0.1.2', { annotations: { 'hostdrift/recovery': 'never' } });
-  world.replacing = true;
-  world.replace();
-  await world.run(2);
-  const held = [...world.watcher.cases()].map(standingOf).filter(({ action }) => action === 'hold');
-  t.same(held, [{ action: 'hold', reason: 'opted-out' }]);
-  await world.run(200);
-  t.equal(world.removals.at(-1).owner, 'own');
-});
-
-t.test('a storm elsewhere does not keep a pod behind a sibling that waits to be retried', async (t) => {
-  const world = await worldOf(3, { agent: { ...notReady, graceMs: 1e9 } }, { maxDeletesPerSecond: 2 });
-  world.failing.add(world.podsOf('agent')[0].metadata.uid);
-  for (const n of [0, 1]) world.setNode(`n${n}`, `10.0.1.${n}`);
-  await world.run(5);
-  world.setNode('n2', '10.0.1.2');
-  for (let seconds = 0; seconds < 80; seconds++) {
-    for (const n of [0, 1])
-      world.addPod(`other-${seconds}-${n}`, 'n2', { ...notReady, wrongIP: '10.9.9.9', graceMs: 1e9 });
-    if (seconds === 30)
-      for (let n = 0; n < 10; n++)
-        world.addPod(`extra-${n}`, 'n2', { ...notReady, wrongIP: '10.9.9.9', graceMs: 1e9 });
-    await world.run(1);
-  }
-  t.equal(timesOf(world, 'agent').length, 2);
-});
-
-t.test('a stale pod that another controller adopts no longer waits for the first', async (t) => {
-  const world = await worldOf(3, { agent: notReady });
-  world.replacing = false;
-  world.readdressAll();
-  await world.run(60);
-  const [adopted] = world.podsOf('agent');
-  world.changePod(
-    adopted,
-    ({ metadata }) => (metadata.ownerReferences = ownedBy('DaemonSet', 'apps/v1', 'other')),
-  );
-  await world.run(60);
-  t.same(
-    world.removals.slice(1).map(({ pod }) => pod.metadata.uid),
-    [adopted.metadata.uid],
-  );
-});
-
-t.test("an earlier drift's replacement proves nothing about a later one", async (t) => {
-  const world = await worldOf(4, { agent: notReady });
-  world.setNode('n0', '10.0.1.0');
-  await world.run(5);
-  world.replacing = false;
-  world.readdressAll();
-  await world.run(300);
-  t.equal(world.removals.length, 2);
-});
-
-t.test('nor does one from before the switch was off for long', async (t) => {
-  const world = await worldOf(6, { agent: notReady }, { maxDeletesPerSecond: 1 });
-  world.readdressAll();
-  await world.run(0.5);
-  world.setSwitch('disabled');
-  await world.run(600);
-  world.replacing = false;
-  world.setSwitch('enabled');
-  await world.run(300);
-  t.equal(world.removals.length, 2);
-});
-
-t.test("a DaemonSet's canary whose node is deleted holds nobody", async (t) => {
-  const world = await worldOf(3, { agent: { ...notReady, graceMs: 5000 } });
-  world.readdressAll();
-  await world.run(1);
-  world.deleteNode('n0');
-  await world.run(30);
-  t.equal(world.removals.length, 3);
-});
-
-t.test('a delete whose answer is lost still counts as the canary', async (t) => {
-  const world = await worldOf(3, { agent: notReady });
-  Object.assign(world, { replacing: false, failing: new Set(['answer']) });
-  world.readdressAll();
-  await world.run(300);
-  t.equal(world.removals.length, 1);
-});
-
-t.test("one pod's failure delays no other", async (t) => {
-  const world = await worldOf(3, { agent: notReady });
-  world.failing.add(world.podsOf('agent')[0].metadata.uid);
-  world.readdressAll();
-  await world.run(60);
-  t.same(timesOf(world), [0, 0]);
-  t.equal(messages(world, 'RecoveryFailed').length, 1);
-  world.failing.clear();
-  await world.run(10);
-  t.equal(world.removals.length, 3);
-});
-
-t.test('the rate limit holds in every second, and is reached', async (t) => {
-  const world = await worldOf(100, { a: notReady, b: notReady }, { maxDeletesPerSecond: 20 });
-  world.readdressAll();
-  await world.run(10);
-  const times = world.removals.map(({ at }) => Math.round(at * 1000));
-  t.equal(times.length, 200);
-  t.ok(times.slice(20).every((at, n) => at - times[n] >= 1000));
-});
-
-t.test('deletes that a stalled API server has held up do not go out together', async (t) => {
-  const world = await worldOf(1, Object.fromEntries([...'abcdef'].map((name) => [name, notReady])), {
-    maxDeletesPerSecond: 1,
-  });
-  world.stalledUntil = 9000;
-  world.readdressAll();
-  await world.run(9);
-  t.ok(world.removals.length > 0 && timesOf(world).filter((at) => at === 8).length <= 2);
-});
-
-t.test('pods that a budget holds do not use up the rate of others', async (t) => {
-  const world = await worldOf(50, { storage: { kind: 'ReplicaSet' } }, { maxDeletesPerSecond: 2, settle: 0 });
-  world.guarded.add('storage');
-  world.readdressAll();
-  await world.run(99);
-  world.addPod('agent', 'n0', { wrongIP: '10.9.9.9' });
-  await world.run(1.5);
-  t.equal(timesOf(world, 'agent').length, 1);
-});
-
-t.test('work grows in step with the pods, whatever they wait for', async (t) => {
-  const NODES = 200;
-  for (const [name, flags, arrange, seconds, removed] of [
-    ['nothing', {}, () => {}, 60, 2 * NODES],
-    ['a budget', {}, (world) => world.guarded.add('agent'), 60, NODES],
-    ['calls that fail', {}, (world) => world.failing.add('remove'), 60, 0],
-    ['their pace', { pacing: 'workload' }, (world) => (world.allowance = 4), 600, 2 * NODES],
-    ['pods that go first', { first: ['app=agent'], maxDeletesPerSecond: 2 }, () => {}, 300, 2 * NODES],
-  ]) {
-    const world = await worldOf(NODES, { agent: {}, logs: {} }, flags);
-    arrange(world);
-    world.readdressAll();
-    await world.run(seconds);
-    const perPod = Math.round(world.looks / (2 * NODES));
-    t.equal(world.removals.length, removed, name);
-    t.ok(perPod <= 30, `${name}: ${perPod} decisions a pod`);
-  }
-});
-
-t.test('check --fix gives up on a budget, however many pods it holds', async (t) => {
-  for (const nodes of [3, 80, 250]) {
-    const world = await worldOf(nodes, { storage: {} }, { settle: 0, maxDeletesPerSecond: 20 });
-    world.guarded.add('storage');
-    world.readdressAll();
-    const anyMayGo = patience(world.watcher, { now: () => world.timers.now });
+t.test('check --fix knows when to stop', async (t) => {
+  const rows = {
+    'all are back': [{ startMs: 5000 }, 26],
+    'a budget holds': [{ minAvailable: 3 }, 18],
+    'the canary does not come up': [{ reach: 0 }, 75],
+    'the preflight is refused': [{ refused: true }, 15],
+  };
+  for (const [name, [options, seconds]] of Object.entries(rows)) {
+    const world = await worldOf(3, { app: {} });
+    world.workloads.change('app', options);
+    world.readdress();
+    const anyMayGo = patience(world.watcher, world.rules);
     do await world.run(0.1);
-    while (anyMayGo() && world.timers.now < 300_000);
-    t.ok(world.timers.now > 30_000 && world.timers.now < 45_000, `${nodes} pods: ${world.timers.now} ms`);
-    const reasons = new Set([...world.watcher.cases()].map((stale) => standingOf(stale).reason));
-    t.same([...reasons], ['budget']);
+    while (anyMayGo(world.now) && world.now - world.began < 300_000);
+    t.ok(Math.abs((world.now - world.began) / 1000 - seconds) <= 1, `${name}: ${world.now - world.began} ms`);
   }
 });
 
-t.test('its own pod goes last, and no sooner than 30 s', async (t) => {
-  const own = { isOwn: (pod) => pod.name.startsWith('hostdrift') };
-  for (const [name, others, expected] of [
-    ['alone', {}, 30],
-    ['after slow ones', { agent: { graceMs: 40_000 } }, 56],
-    ['not after held ones', { batch: { kind: 'Job' } }, 30],
+t.test('order and pace', async (t) => {
+  for (const [name, others, obstacle, expected] of [
+    ['after slow ones', {}, { stopMs: 40_000 }, [55]],
+    ['not after held ones', { kind: 'Job' }, {}, [15]],
+    ['not while replacements fail', {}, { reach: 0 }, []],
   ]) {
-    const world = await worldOf(2, others, {}, own);
-    world.addPod('hostdrift', 'n0', { kind: 'ReplicaSet', ...notReady });
-    world.readdressAll();
-    await world.run(100);
-    t.same([timesOf(world, 'hostdrift'), world.removals.at(-1).owner], [[expected], 'hostdrift'], name);
+    const world = await worldOf(2, { hostdrift: replicaSet(1), other: others });
+    world.workloads.change('other', obstacle);
+    world.readdress();
+    await world.run(600);
+    t.same(timesOf(world, 'hostdrift'), expected, `its own pod goes last: ${name}`);
+    world.workloads.change('other', { reach: 2 });
+    await world.run(2);
+    t.equal(world.removals.at(-1).owner, 'hostdrift');
   }
-});
 
-t.test('it keeps its own pod while replacements are refused', async (t) => {
-  const world = await worldOf(
-    2,
-    { agent: notReady },
-    {},
-    { isOwn: (pod) => pod.name.startsWith('hostdrift') },
-  );
-  world.addPod('hostdrift', 'n0', { kind: 'ReplicaSet' });
-  world.replacing = false;
-  world.readdressAll();
-  await world.run(600);
-  t.same(timesOf(world, 'hostdrift'), []);
-});
-
-t.test('pacing lets each workload lose its allowance in a round', async (t) => {
-  const world = await worldOf(7, { a: notReady, b: {} }, { pacing: 'workload' });
-  world.allowance = 3;
-  world.readdressAll();
-  await world.run(60);
-  t.same(timesOf(world, 'a'), [0, 0, 0, 10, 10, 10, 20]);
-  t.same(timesOf(world, 'b'), [15, 15, 15, 25, 25, 25, 35]);
-});
-
-t.test('--first pods go first though they settle longer, and a budget on them blocks nobody', async (t) => {
-  for (const [guarded, first, restFrom] of [
-    [[], [15, 15], 25],
-    [['typha'], [], 15],
-  ]) {
-    const world = await worldOf(
-      2,
-      { agent: notReady, typha: { kind: 'ReplicaSet' } },
-      { first: ['app=typha'] },
-    );
-    world.guarded = new Set(guarded);
-    world.readdressAll();
+  await t.test('pacing lets each workload lose its allowance in a round', async (t) => {
+    const world = await worldOf(7, { a: { maxUnavailable: 3 }, b: replicaSet(3) }, { pacing: 'workload' });
+    world.readdress();
     await world.run(60);
-    t.same(timesOf(world, 'typha'), first);
     t.same(
-      timesOf(world, 'agent').map((at) => at >= restFrom && at <= restFrom + 2),
-      [true, true],
+      [timesOf(world, 'a'), timesOf(world, 'b')],
+      [
+        [15, 15, 15, 25, 25, 25, 35],
+        [15, 25, 35],
+      ],
     );
-  }
-});
+  });
 
-t.test('dry-run reports every pod once, with no canary or order in the way', async (t) => {
-  const world = await worldOf(
-    3,
-    { agent: notReady, typha: {} },
-    { recovery: 'dry-run', first: ['app=typha'], pacing: 'workload' },
-  );
-  world.readdressAll();
-  await world.run(600);
-  t.same(world.removals, []);
-  t.same(
-    messages(world, 'StalePodKept').map((text) => /Would (\w+)/.exec(text)[1]),
-    [...Array(3).fill('delete'), ...Array(3).fill('evict')],
-  );
+  await t.test('--first holds on a second drift too, and a budget on those pods blocks nobody', async (t) => {
+    const world = await worldOf(2, { typha: replicaSet(2, { hostPort: true }) }, { first: ['app=typha'] });
+    world.readdress();
+    await world.run(50);
+    world.workloads.add('agent');
+    await world.run(50);
+    world.readdress(2);
+    await world.run(100);
+    t.same(
+      [timesOf(world, 'typha'), timesOf(world, 'agent')],
+      [
+        [15, 15, 130, 130],
+        [140, 140],
+      ],
+    );
+    world.workloads.change('typha', { minAvailable: 2 });
+    world.readdress(3);
+    await world.run(100);
+    t.equal(timesOf(world, 'agent').length, 4);
+  });
+
+  await t.test('dry-run reports every pod once, with no canary or order in the way', async (t) => {
+    const flags = { recovery: 'dry-run', first: ['app=typha'], pacing: 'workload' };
+    const world = await worldOf(3, { agent: { reach: 1 }, typha: {} }, flags);
+    world.readdress();
+    await world.run(600);
+    const would = said(world, 'StalePodKept').map((text) => /Would (\w+)/.exec(text)[1]);
+    t.same([world.removals, would.sort()], [[], [...Array(3).fill('delete'), ...Array(3).fill('evict')]]);
+  });
 });
 
 t.test('a follower is silent, and acts at once when it is elected', async (t) => {
   const world = await worldOf(1, { agent: {}, batch: { kind: 'Job' } });
-  world.leading = false;
-  world.addPod('old', 'n0', { metadata: { labels: {} } });
-  world.readdressAll();
+  world.lead(false);
+  world.workloads.add('old', { labels: {}, replicas: 0, kind: 'ReplicaSet' });
+  world.readdress();
+  world.workloads.change('old', { replicas: 1 });
   await world.run(60);
-  t.same([world.removals, world.events, world.labelled], [[], [], []]);
-  world.leading = true;
-  world.watcher.review();
+  t.same([world.calls, world.events], [[], []]);
+  world.lead(true);
   await world.run(1);
-  t.same([timesOf(world), messages(world, 'StalePodHeld').length], [[60, 60], 1]);
+  t.same([timesOf(world), said(world, 'StalePodHeld').length, callsTo(world, 'label').length], [[60], 1, 1]);
 });
 
 t.test('backfill is rate-limited, and stands back while deletes are due', async (t) => {
-  const world = await worldOf(
-    200,
-    { old: { metadata: { labels: {} }, kind: 'Job' }, agent: notReady },
-    { maxDeletesPerSecond: 20 },
-  );
-  world.readdressAll();
+  const world = await worldOf(200, { agent: {} }, { maxDeletesPerSecond: 20, settle: 0 });
+  world.readdress();
+  world.workloads.add('old', { labels: {}, kind: 'Job' });
   await world.run(30);
-  const [from, to] = [world.removals[1].at, world.removals.at(-1).at].map((at) => at * 1000);
-  t.equal(world.labelled.length, 200);
-  t.same(
-    world.labelled.filter((at) => at > from + 10 && at < to),
-    [],
-  );
-  t.ok(world.labelled.slice(50).every((at, n) => at - world.labelled[n] >= 1000));
+  const labelled = callsTo(world, 'label').map(({ at }) => at);
+  t.equal(labelled.length, 200);
+  t.ok(labelled.filter((at) => at < world.removals.at(-1).at).length < 20);
+  t.ok(labelled.slice(50).every((at, n) => at - labelled[n] >= 1000));
 });

@@ -2,229 +2,238 @@
 import FakeTimers from '@sinonjs/fake-timers';
 import { pino } from 'pino';
 import { sleep } from '../../src/clock.ts';
+import { ApiError } from '../../src/cluster/errors.ts';
 import { DEFAULT_RULES } from '../../src/policy/rules.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { Reporter } from '../../src/watcher/reporter.ts';
 import { startWatcher } from '../../src/watcher/watcher.ts';
-import { ownedBy } from '../policy/fixtures.ts';
-import {
-  containerStatus,
-  ipStatus,
-  isReady,
-  LABEL,
-  nodeAddresses,
-  podSpec,
-  readyStatus,
-} from '../support/objects.ts';
+import { isReady, nodeAddresses } from '../support/objects.ts';
+import { Workloads } from './workloads.ts';
+
+const EPOCH = Date.parse('2027-01-01T00:00:00Z');
+const apiError = (resource, code, message, details) =>
+  new ApiError('call', resource, { code, message, details });
 
 export class World {
-  timers = FakeTimers.createClock(0, Infinity);
-  nodes = new Map();
-  pods = new Map();
-  switch = {};
+  timers = FakeTimers.createClock(EPOCH, Infinity);
+  objects = {
+    nodes: new Map(),
+    pods: new Map(),
+    namespaces: new Map(),
+    budgets: new Map(),
+    switch: new Map(),
+  };
+  nodes = this.objects.nodes;
+  pods = this.objects.pods;
+  workloads = new Workloads(this);
+  stored = undefined;
   /** Each removal, with the state of the world at that moment. */
   removals = [];
   events = [];
-  labelled = [];
-  /** How often a pod has been decided on, as a measure of work. */
-  looks = 0;
-  controllerReads = 0;
-  /** What a test may change at any time. */
+  logs = [];
+  /** Each call's name and time. */
+  calls = [];
+  /** What a test may change at any time. `failing` maps a call's name, or a pod's UID, to an HTTP status. */
   leading = true;
   watchLag = 1;
   stalledUntil = 0;
-  replacing = true;
-  failing = new Set();
-  guarded = new Set();
-  allowance = 1;
-  #serial = 0;
-  #unreplaced = [];
+  failing = new Map();
+  onCall = () => {};
+  #version = 0;
   #streams = {};
+  #watchedUntil = 0;
 
   constructor(flags = {}) {
     this.rules = { ...DEFAULT_RULES, ...flags };
+    this.put('namespaces', { metadata: { name: 'default' } });
   }
 
+  get now() {
+    return this.timers.now;
+  }
+  /** In whole seconds, as Kubernetes writes it. */
+  get date() {
+    return new Date(this.now - (this.now % 1000)).toISOString();
+  }
   run = (seconds) => this.timers.tickAsync(seconds * 1000);
-  podsOf = (owner) =>
-    [...this.pods.values()].filter((pod) => pod.metadata.ownerReferences?.[0].name === owner);
-  isStale = (pod) =>
-    this.nodes.get(pod.spec.nodeName)?.status.addresses.every(({ address }) => address !== pod.status.podIP);
+  after = (ms, call) => this.timers.setTimeout(call, ms);
+  ipOf = (name) => this.nodes.get(name)?.status.addresses[0].address;
+  podsOf = (owner) => [...this.pods.values()].filter((pod) => pod.owner === owner);
+  isStale = ({ spec, status, startedUnder }) =>
+    !!status.podIP &&
+    this.nodes.has(spec.nodeName) &&
+    [status.podIP, startedUnder ?? status.podIP].some((ip) => ip !== this.ipOf(spec.nodeName));
+  findings = () => [...this.watcher.reconciler.progress.values()].flatMap(({ plan }) => plan?.findings ?? []);
 
   /** A watch lags, but keeps its order. */
   #send(resource, deliver) {
     const stream = this.#streams[resource];
     if (!stream) return;
-    stream.dueAt = Math.max(stream.dueAt, this.timers.now + this.watchLag);
-    this.timers.setTimeout(
-      () => this.#streams[resource] === stream && deliver(stream.sink),
-      stream.dueAt - this.timers.now,
-    );
+    stream.dueAt = Math.max(stream.dueAt, this.now + this.watchLag);
+    this.after(stream.dueAt - this.now, () => this.#streams[resource] === stream && deliver(stream.sink));
   }
 
-  #put(resource, object) {
+  #deliver(resource, object) {
     const copy = structuredClone(object);
     this.#send(resource, (sink) => sink.put(copy));
   }
 
-  setNode(name, ip, metadata) {
-    const node = {
-      metadata: { ...this.nodes.get(name)?.metadata, name, uid: name, ...metadata },
-      status: { addresses: nodeAddresses(ip) },
-    };
-    this.nodes.set(name, node);
-    this.#put('nodes', node);
+  put(resource, object) {
+    object.metadata.uid ??= object.metadata.name;
+    object.metadata.resourceVersion = String(++this.#version);
+    this.objects[resource].set(object.metadata.uid, object);
+    this.#deliver(resource, object);
+    this.workloads.sync();
+    return object;
   }
 
-  deleteNode(name) {
-    this.nodes.delete(name);
-    this.#send('nodes', (sink) => sink.drop(name));
+  drop(resource, key) {
+    if (this.objects[resource].delete(key)) this.#send(resource, (sink) => sink.drop(key));
+    this.workloads.sync();
+  }
+
+  setNode(name, ip = this.ipOf(name), { ready = 'True', ...more } = {}) {
+    const conditions = [{ type: 'Ready', status: ready, lastHeartbeatTime: this.date }];
+    const { metadata, spec } = { ...this.nodes.get(name), ...more };
+    this.put('nodes', {
+      metadata: { ...metadata, name },
+      spec,
+      status: { addresses: nodeAddresses(ip), conditions },
+    });
   }
 
   setSwitch(recovery) {
-    this.switch = { recovery };
-    this.#put('switch', { metadata: { uid: 'switch' }, data: this.switch });
+    this.put('switch', { metadata: { name: 'hostdrift' }, data: { recovery } });
   }
 
-  addPod(owner, nodeName, options = {}) {
-    const { kind = 'DaemonSet', ready = true, metadata, spec, wrongIP } = options;
-    const uid = `pod-${++this.#serial}`;
-    const name = kind === 'StatefulSet' ? `${owner}-${nodeName}` : `${owner}-${uid}`;
-    const labels = { app: owner, [LABEL]: 'true' };
-    const pod = {
-      metadata: {
-        uid,
-        name,
-        namespace: 'default',
-        labels,
-        ownerReferences: ownedBy(kind, 'apps/v1', owner),
-        ...metadata,
-      },
-      spec: podSpec({ nodeName, ...spec }),
-      status: {
-        ...ipStatus(wrongIP ?? this.nodes.get(nodeName).status.addresses[0].address),
-        ...readyStatus(ready),
-        containerStatuses: [containerStatus(uid)],
-      },
-      origin: [owner, nodeName, options],
-    };
-    this.pods.set(uid, pod);
-    this.#put('pods', pod);
-    return pod;
+  get mode() {
+    return this.objects.switch.get('hostdrift')?.data.recovery ?? 'enabled';
   }
 
-  changePod(pod, change) {
-    change(pod);
-    this.#put('pods', pod);
-  }
-
-  removePod(pod) {
-    const { uid } = pod.metadata;
-    this.changePod(pod, ({ metadata }) => (metadata.deletionTimestamp = 'now'));
-    this.timers.setTimeout(() => {
-      if (!this.pods.delete(uid)) return;
-      this.#send('pods', (sink) => sink.drop(uid));
-      this.#unreplaced.push(pod.origin);
-      this.timers.setTimeout(() => this.replace(), 20);
-    }, pod.origin[2].graceMs ?? 100);
-  }
-
-  replace() {
-    if (!this.replacing) return;
-    for (const origin of this.#unreplaced.splice(0)) if (this.nodes.has(origin[1])) this.addPod(...origin);
-  }
-
-  /** Starts the real watcher, in place of any earlier one. */
-  start({ isOwn = () => false } = {}) {
-    const process = (this.process = {});
-    const alive = () => this.process === process;
-    const clock = {
-      now: () => this.timers.now,
-      wall: () => this.timers.now,
-      after: (ms, call) => {
-        const timer = this.timers.setTimeout(() => alive() && call(), Math.ceil(ms));
-        return () => this.timers.clearTimeout(timer);
-      },
-    };
-    // A read sees the world as it is when the answer arrives, so that a wrong delete is never the world's doing.
-    const call =
-      (name, answer) =>
-      async (...args) => {
-        await sleep(clock, Math.max(5, this.stalledUntil - this.timers.now));
-        if (this.failing.has(name)) throw new Error(`${name} failed`);
-        return structuredClone(answer(...args));
-      };
-    const cluster = {
-      follow: (sinks) => {
-        for (const [resource, sink] of Object.entries(sinks)) this.#streams[resource] = { sink, dueAt: 0 };
-        for (const pod of this.pods.values()) this.#put('pods', pod);
-        for (const node of this.nodes.values()) this.#put('nodes', node);
-        this.#put('switch', { metadata: { uid: 'switch' }, data: this.switch });
-        for (const resource of ['pods', 'nodes']) this.#send(resource, (sink) => sink.listed());
-      },
-      readPod: call('readPod', ({ name }) =>
-        [...this.pods.values()].find((pod) => pod.metadata.name === name),
-      ),
-      readNode: call('readNode', (name) => this.nodes.get(name)),
-      readSwitch: call('readSwitch', () => this.switch),
-      readController: call('readController', ({ controller }) => {
-        this.controllerReads++;
-        const lacking = this.#unreplaced.filter(
-          ([owner, node]) => owner === controller?.name && this.nodes.has(node),
-        );
-        return {
-          kind: 'DaemonSet',
-          status: { currentNumberScheduled: 0, desiredNumberScheduled: lacking.length },
-        };
-      }),
-      readAllowance: call('readAllowance', () => this.allowance),
-      label: call('label', ({ uid }) => {
-        if (!this.pods.has(uid)) return false;
-        this.labelled.push(this.timers.now);
-        this.changePod(this.pods.get(uid), ({ metadata }) => (metadata.labels[LABEL] ??= 'true'));
-        return true;
-      }),
-      remove: async ({ uid }, how) => this.#remove(this.pods.get(uid), how),
-    };
-    const events = {
-      post: (subject, notice) => this.events.push({ ...notice, kind: subject.kind, name: subject.name }),
-    };
-    const reporter = new Reporter(pino({ level: 'silent' }), events, new Metrics());
-    const decided = reporter.decided.bind(reporter);
-    reporter.decided = (...args) => {
-      this.looks++;
-      decided(...args);
-    };
-    this.watcher = startWatcher({
-      cluster,
-      clock,
-      rules: this.rules,
-      reporter,
-      leading: () => this.leading,
-      isOwn,
-    });
-    this.watcher.startBackfill();
+  /** The power fails: nothing of the process runs again. */
+  kill() {
+    if (this.process && this.watcher.inCharge() && this.watcher.saver.upToDate)
+      this.#watchedUntil = this.now - this.watchLag;
+    [this.process, this.#streams] = [undefined, {}];
     return this;
   }
 
-  #remove(pod, how) {
-    if (!pod) return { result: 'skipped' };
-    const [owner, node] = pod.origin;
-    const error = new Error('remove failed');
-    if (this.failing.has('remove') || this.failing.has(pod.metadata.uid)) return { result: 'failed', error };
-    if (how === 'evict' && this.guarded.has(owner)) return { result: 'budget', detail: `budget ${owner}` };
-    this.removals.push({
-      at: this.timers.now / 1000,
-      owner,
-      how,
-      stale: this.isStale(pod),
-      ready: isReady(pod),
-      pod: structuredClone(pod),
-      node: this.nodes.get(node),
-      mode: this.switch.recovery ?? 'enabled',
-      leading: this.leading,
-    });
-    this.removePod(pod);
-    return this.failing.has('answer') ? { result: 'unknown', error } : { result: 'removed' };
+  lead(leading) {
+    if (leading && !this.leading) void this.watcher.takeOver(this.#watchedUntil);
+    this.leading = leading;
   }
+
+  /** Starts the real watcher, in place of any earlier one. */
+  start() {
+    const process = (this.kill().process = {});
+    const clock = {
+      now: () => this.now,
+      after: (ms, call) => {
+        const timer = this.after(Math.ceil(ms), () => this.process === process && call());
+        return () => this.timers.clearTimeout(timer);
+      },
+    };
+    const post = (subject, notice) => this.events.push({ ...notice, kind: subject.kind, name: subject.name });
+    const log = pino({}, { write: (line) => this.logs.push(JSON.parse(line).msg) });
+    this.metrics = new Metrics();
+    this.watcher = startWatcher({
+      cluster: this.#cluster(clock),
+      clock,
+      rules: this.rules,
+      labelsPods: true,
+      reporter: new Reporter(log, { post }, this.metrics),
+      leading: () => this.leading,
+      isOwn: ({ name }) => name.startsWith('hostdrift'),
+    });
+    if (this.leading) void this.watcher.takeOver(this.#watchedUntil);
+    return this;
+  }
+
+  #cluster(clock) {
+    const answers = {
+      readPod: ({ name }) => [...this.pods.values()].find((pod) => pod.metadata.name === name),
+      readNode: (name) => this.nodes.get(name),
+      readNamespace: (name) => this.objects.namespaces.get(name),
+      readSwitch: () => ({ recovery: this.mode }),
+      readController: ({ controller }) => this.workloads.objectOf(controller.name),
+      preflight: ({ controller }) => (this.workloads.get(controller.name).refused ? 'refused' : undefined),
+      readState: () => this.stored ?? {},
+      writeState: (state, resourceVersion) => {
+        if (resourceVersion !== this.stored?.resourceVersion)
+          throw apiError('configmaps', this.stored ? 409 : 404);
+        this.stored = { state: structuredClone(state), resourceVersion: String(++this.#version) };
+        return this.stored.resourceVersion;
+      },
+      label: ({ uid }) => this.pods.has(uid) && !!this.workloads.label(this.pods.get(uid)),
+    };
+    const enter = (name) => {
+      this.calls.push({ name, at: this.now });
+      this.onCall(name);
+      if (this.failing.has(name))
+        throw apiError(name, this.failing.get(name), 'made up', { retryAfterSeconds: this.retryAfter });
+    };
+    // A read sees the world as it is when the answer arrives, so that a wrong delete is never the world's doing.
+    const calls = Object.entries(answers).map(([name, answer]) => [
+      name,
+      async (...args) => {
+        await sleep(clock, Math.max(5, this.stalledUntil - this.now));
+        enter(name);
+        return structuredClone(answer(...args));
+      },
+    ]);
+    return {
+      ...Object.fromEntries(calls),
+      remove: async (pod, how) => {
+        enter('remove');
+        const removed = this.#remove(pod, how);
+        await sleep(clock, 5);
+        if (this.failing.has('answer')) throw apiError('pods', 0, 'no answer');
+        return removed;
+      },
+      follow: (sinks) => {
+        for (const [resource, sink] of Object.entries(sinks)) {
+          this.#streams[resource] = { sink, dueAt: 0 };
+          for (const object of this.objects[resource].values()) this.#deliver(resource, object);
+          this.#send(resource, () => sink.listed?.());
+        }
+      },
+    };
+  }
+
+  #remove({ uid, resourceVersion }, how) {
+    const pod = this.pods.get(uid);
+    if (pod?.metadata.resourceVersion !== resourceVersion) return false;
+    if (this.failing.has(uid)) throw apiError('pods', this.failing.get(uid), 'made up');
+    if (how === 'evict' && this.workloads.disruptionsAllowed(pod.owner) < 1)
+      throw apiError('pods/eviction', 429, 'disruption budget');
+    const { now, mode, leading } = this;
+    const [node, stale, ready] = [this.nodes.get(pod.spec.nodeName), this.isStale(pod), isReady(pod)];
+    const removal = {
+      at: now,
+      owner: pod.owner,
+      how,
+      stale,
+      ready,
+      pod: structuredClone(pod),
+      node,
+      mode,
+      leading,
+    };
+    this.onRemoval?.(removal);
+    this.removals.push(removal);
+    this.workloads.terminate(pod);
+    return true;
+  }
+}
+
+/** So many nodes, with these workloads up on them, and hostdrift watching. `world.began` is the time then. */
+export async function worldOf(nodeCount, workloads, flags) {
+  const world = new World(flags);
+  for (let n = 0; n < nodeCount; n++) world.setNode(`n${n}`, `10.0.0.${n}`);
+  for (const [name, options] of Object.entries(workloads)) world.workloads.add(name, options);
+  world.readdress = (net = 1, nodes = [...world.nodes.keys()]) =>
+    nodes.forEach((name) => world.setNode(name, `10.0.${net}.${name.slice(1)}`));
+  await world.run(600);
+  await world.start().run(10);
+  return Object.assign(world, { began: world.now, calls: [] });
 }

@@ -34,7 +34,7 @@ metadata:
   {{- include "hostdrift.metadata" . | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift-state], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift-state], verbs: [get, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hostdrift], verbs: [get, update]}
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

@@ -1,25 +1,70 @@
 import t from 'tap';
-import { decide, needsLabel, SETTLED, stalenessOf } from '../../src/policy/recovery.ts';
+import { plan } from '../../src/policy/plan.ts';
 import { DEFAULT_RULES, modeOf, switchDataOf } from '../../src/policy/rules.ts';
+import { needsLabel } from '../../src/watcher/backfill.ts';
 import { bidirectional, LABEL } from '../support/objects.ts';
 import { aNode, aPod, ownedBy } from './fixtures.ts';
 
-function verdict({ node, taints, rules: flags, progress, ...pod }) {
-  const rules = { ...DEFAULT_RULES, ...flags };
-  const staleness = stalenessOf(
-    aPod(pod, rules),
-    aNode({ internal: ['10.0.0.9'], metadata: node, spec: { taints } }),
-    rules,
-  );
-  if (!staleness) return 'ignore';
-  const { action, reason, ms } = decide(staleness, rules, { ...SETTLED, ...progress });
-  return [action, reason, ms && ms / 1000].filter(Boolean).join(' ');
+const NOW = Date.parse('2027-01-01T00:00:00Z');
+const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
+
+/** For a workload of one pod, which has been stale for a day unless told otherwise. */
+function verdict({
+  node,
+  taints,
+  cordoned,
+  conditions,
+  rules,
+  staleFor = 86_400,
+  budgets = [],
+  spared = [],
+  workload,
+  ...pod
+}) {
+  const spec = { taints, unschedulable: cordoned };
+  const situation = {
+    now: NOW,
+    rules: { ...DEFAULT_RULES, ...rules },
+    nodes: new Map([['node', aNode({ internal: ['10.0.0.9'], metadata: node, spec, conditions })]]),
+    optedOutNamespaces: new Set(spared),
+    budgets: new Map([['default', new Map(budgets.entries())]]),
+    isOwn: () => false,
+  };
+  const view = {
+    ...aPod({ ...pod, spec: { nodeName: 'node', ...pod.spec } }),
+    staleSince: NOW - staleFor * 1000,
+  };
+  const [finding] = plan({ pods: [view], removals: [], ...workload }, situation).findings;
+  if (!finding) return 'ignore';
+  const { action, reason, until, detail } = finding;
+  if (action === 'hold' && !/(kubectl|crictl) /.test(detail)) return 'a hold without a command';
+  return [action, reason, until && (until - NOW) / 1000].filter(Boolean).join(' ');
 }
 
 const of = (...owner) => ({ ownerReferences: ownedBy(...owner) });
 const recovery = (value) => ({ annotations: { 'hostdrift/recovery': value } });
 const scratch = (emptyDir) => ({ volumes: [{ name: 'data', emptyDir }] });
-const justNow = (more) => ({ staleFor: 0, ...more });
+const turned = (type, seconds) => [{ type, status: 'True', lastTransitionTime: ago(seconds) }];
+const sandbox = (seconds, container) => ({
+  staleFor: 0,
+  status: {
+    conditions: turned('PodReadyToStartContainers', seconds),
+    containerStatuses: [{ name: 'main', restartCount: 1, ...container }],
+  },
+});
+const allowing = (disruptionsAllowed, metadata) => ({
+  metadata,
+  spec: { selector: {} },
+  status: { disruptionsAllowed },
+});
+const requiring = (...nodeSelectorTerms) => ({
+  metadata: of('ReplicaSet'),
+  node: { labels: { zone: 'a', cores: '8' } },
+  spec: {
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+  },
+});
+const term = (key, operator, ...values) => ({ matchExpressions: [{ key, operator, values }] });
 const csi = bidirectional('/var/lib/kubelet');
 const taint = (key, effect = 'NoSchedule') => [{ key, value: 'gpu', effect }];
 const tolerating = (toleration) => ({ taints: taint('dedicated'), spec: { tolerations: [toleration] } });
@@ -107,13 +152,58 @@ t.test('the recovery table', async (t) => {
     ['tolerating that value', tolerating({ key: 'dedicated', value: 'gpu' }), 'evict stale'],
     ['tolerating that key', tolerating({ key: 'dedicated', operator: 'Exists' }), 'evict stale'],
     ['tolerating everything', tolerating({ operator: 'Exists', effect: 'NoSchedule' }), 'evict stale'],
-    ['a taint that passes', { taints: taint('node.kubernetes.io/not-ready') }, 'evict stale'],
+    ['not-ready', { taints: taint('node.kubernetes.io/not-ready') }, 'hold not-replaceable'],
     ['a taint that only prefers', { taints: taint('dedicated', 'PreferNoSchedule') }, 'evict stale'],
+    ['NoExecute', { taints: taint('dedicated', 'NoExecute') }, 'hold not-replaceable'],
+    ['a cordon', { cordoned: true, metadata: of('ReplicaSet') }, 'hold not-replaceable'],
+    ['a cordon, with always', { cordoned: true, metadata: recovery('always') }, 'evict stale'],
     [
-      "a ReplicaSet's can go elsewhere",
-      { taints: taint('dedicated'), metadata: of('ReplicaSet') },
+      'a cordon that it tolerates',
+      {
+        cordoned: true,
+        spec: { tolerations: [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }] },
+      },
       'evict stale',
     ],
+    [
+      'a cordon, where the template names the node',
+      { cordoned: true, workload: { controller: { spec: { template: { spec: { nodeName: 'node' } } } } } },
+      'evict stale',
+    ],
+    [
+      'a nodeSelector that no longer matches',
+      { spec: { nodeSelector: { zone: 'a' } } },
+      'hold not-replaceable',
+    ],
+    ['an affinity that no longer matches', requiring(term('zone', 'In', 'b')), 'hold not-replaceable'],
+    ['one of its terms matches', requiring(term('zone', 'In', 'b'), term('cores', 'Gt', '4')), 'evict stale'],
+    ['Lt does not', requiring(term('cores', 'Lt', '8')), 'hold not-replaceable'],
+    ['an empty term matches nothing', requiring({}), 'hold not-replaceable'],
+    [
+      "the node's name matches",
+      requiring({ matchFields: term('metadata.name', 'In', 'node').matchExpressions }),
+      'evict stale',
+    ],
+    ['its controller is gone', { workload: { controller: null } }, 'hold not-replaceable'],
+    [
+      'a lower ordinal is missing',
+      { metadata: { ...of('StatefulSet'), name: 'db-1' } },
+      'hold not-replaceable',
+    ],
+    ...[{ podManagementPolicy: 'Parallel' }, { ordinals: { start: 1 } }].map((spec) => [
+      JSON.stringify(spec),
+      {
+        metadata: { ...of('StatefulSet'), name: 'db-1' },
+        workload: { controller: { spec: { template: {}, ...spec } } },
+      },
+      'evict stale',
+    ]),
+    [
+      'never on its Namespace beats always',
+      { spared: ['default'], metadata: recovery('always') },
+      'hold opted-out',
+    ],
+    ['on another node than --node', { rules: { node: 'other' } }, 'ignore'],
     ['no controller, with always', { metadata: { ...bare, ...recovery('Always') } }, 'evict stale'],
     ["a ReplicaSet's", { metadata: of('ReplicaSet') }, 'evict stale'],
     ["a ReplicationController's", { metadata: of('ReplicationController', 'v1') }, 'evict stale'],
@@ -152,30 +242,33 @@ t.test('the recovery table', async (t) => {
       'evict stale',
     ],
     ['a CSI plugin with always', { spec: csi, metadata: recovery('always') }, 'evict stale'],
-    ['a hold does not wait', { spec: csi, progress: justNow() }, 'hold serves-mounts'],
-    ['Ready, just now', { progress: justNow() }, 'wait settling 15'],
-    ['Ready, nearly settled', { progress: { staleFor: 14_000 } }, 'wait settling 1'],
-    ['Ready, settled', { progress: { staleFor: 15_000 } }, 'evict stale'],
-    ['not Ready, just now', { ready: false, progress: justNow() }, 'delete stale'],
+    ['a hold does not wait', { spec: csi, staleFor: 0 }, 'hold serves-mounts'],
+    ['Ready, just now', { staleFor: 0 }, 'wait settling 15'],
+    ['Ready, nearly settled', { staleFor: 14 }, 'wait settling 1'],
+    ['Ready, settled', { staleFor: 15 }, 'evict stale'],
+    ['not Ready, just now', { ready: false, staleFor: 0 }, 'wait settling 15'],
+    ['not Ready, settled', { ready: false }, 'delete stale'],
+    ['its Node has just turned Ready', { staleFor: 0, conditions: turned('Ready', 119) }, 'evict stale'],
+    ['that was a while ago', { staleFor: 0, conditions: turned('Ready', 121) }, 'wait settling 15'],
     [
-      "not Ready, a StatefulSet's",
-      { ready: false, metadata: of('StatefulSet'), progress: justNow() },
+      'that counts as 15 s',
+      { staleFor: 0, conditions: turned('Ready', 1), rules: { settle: 60_000 } },
+      'wait settling 45',
+    ],
+    ['its sandbox was just made anew', sandbox(5), 'delete stale'],
+    ['that was a while ago', sandbox(121), 'wait settling 15'],
+    ['it is a new pod', sandbox(5, { restartCount: 0 }), 'wait settling 15'],
+    [
+      'it is a new pod that has crashed',
+      sandbox(5, { lastState: { terminated: { startedAt: ago(4) } } }),
       'wait settling 15',
     ],
-    ['not Ready, a second time', { ready: false, progress: justNow({ repeats: 1 }) }, 'wait settling 30'],
-    ['a fourth time', { progress: justNow({ repeats: 3 }) }, 'wait settling 120'],
-    ['never more than an hour', { progress: justNow({ repeats: 2000 }) }, 'wait settling 3600'],
-    ['--settle 0 grows too', { rules: { settle: 0 }, progress: justNow({ repeats: 2 }) }, 'wait settling 4'],
-    ['its own pod', { ready: false, progress: justNow({ own: true }) }, 'wait settling 30'],
-    ['a canary is out', { progress: { canaryWait: 5000 } }, 'wait no-replacement 5'],
-    ['the canary was not replaced', { progress: { canaryWait: Infinity } }, 'hold no-replacement'],
-    ['not its turn', { progress: { pacedWait: 2000 } }, 'wait paced 2'],
-    ['refused by a budget', { progress: { refusedByBudget: true } }, 'hold budget'],
-    [
-      'refused by a budget, and no longer Ready',
-      { ready: false, progress: { refusedByBudget: true } },
-      'delete stale',
-    ],
+    ['the preflight is refused', { workload: { refusal: 'no' } }, 'hold no-replacement'],
+    ['a budget allows it', { budgets: [allowing(1)] }, 'evict stale'],
+    ['a budget does not', { budgets: [allowing(0)] }, 'hold budget'],
+    ['two do', { budgets: [allowing(1), allowing(1)] }, 'hold budget'],
+    ["a budget's status is behind", { budgets: [allowing(1, { generation: 2 })] }, 'hold budget'],
+    ['a budget does not, but it is not Ready', { ready: false, budgets: [allowing(0)] }, 'delete stale'],
   ];
   for (const [name, input, expected] of rows) t.equal(verdict(input), expected, name);
 });

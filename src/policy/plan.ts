@@ -1,0 +1,150 @@
+// What to do with a workload's stale pods. docs/recovery.md explains each row to users.
+import { SECOND } from '../durations.ts';
+import { allowance, type Budget, budgetsOver, evictionsAllowed } from './budgets.ts';
+import { REPLACEMENT_DUE, settlingFor, turnsFor } from './canary.ts';
+import { ordinalOf } from './controllers.ts';
+import { type Staleness, stalenessOf } from './drift.ts';
+import { describeBudgets, describeMissing, describeRefusal } from './explain.ts';
+import { holdsFor } from './holds.ts';
+import { type Aftermath, followUp, type Removal } from './removals.ts';
+import { labelAmong } from './selectors.ts';
+import { type Labels, type PodView, READY } from './views.ts';
+import type { Situation, Workload } from './workload.ts';
+
+export const REASONS = {
+  hold: [
+    'static-pod',
+    'opted-out',
+    'not-replaceable',
+    'local-data',
+    'serves-mounts',
+    'no-replacement',
+    'budget',
+  ],
+  wait: ['settling', 'no-replacement', 'paced'],
+  delete: ['stale'],
+  evict: ['stale'],
+} as const;
+
+export interface Decision {
+  action: keyof typeof REASONS;
+  reason: (typeof REASONS)[keyof typeof REASONS][number];
+  /** What keeps it, and what a person can do. */
+  detail?: string;
+  /** A hold that may lift by itself. */
+  passing?: boolean;
+  /** When a wait ends, or should be looked at again. */
+  until?: number;
+  /** Nothing shows yet that its replacement will come up. */
+  canary?: boolean;
+}
+
+export interface Finding extends Staleness, Decision {
+  /** Set where it is itself the replacement of a stale pod. */
+  replaces: Removal | undefined;
+}
+
+export interface Plan extends Pick<Aftermath, 'updated' | 'missing'> {
+  findings: Finding[];
+  /** The pods to remove now, in order. Others with the reason `stale` follow in a later pass. */
+  next: Finding[];
+}
+
+const noReplacement = (detail: string): Decision => ({
+  action: 'hold',
+  reason: 'no-replacement',
+  detail,
+  passing: true,
+});
+
+export const ROUND = 10 * SECOND;
+
+/**
+ * A workload loses no pod where it can be known that the replacement would not come up, and only its canary
+ * where that cannot be known. Nothing here is remembered, so recovery goes on once an obstacle has gone.
+ */
+export function plan(workload: Workload, situation: Situation): Plan {
+  const { controller, refusal, failedAt } = workload;
+  const { now, rules, nodes, isOwn, settled, othersGoBefore } = situation;
+  const aftermath = followUp(workload, situation);
+  const { pods, removals, updated, missing } = aftermath;
+  const holdOf = holdsFor(pods, controller, situation);
+  const settledAt = settlingFor(aftermath, situation);
+  const turnOf = turnsFor(workload, aftermath, situation);
+  const thisRound = rules.pacing === 'none' ? [] : removals.filter(({ at }) => now - at < ROUND);
+  const budgetsByLabels = new Map<Labels, Budget[]>();
+  function budgetsOf(pod: PodView): Budget[] {
+    const budgets =
+      budgetsByLabels.get(pod.labels) ??
+      budgetsOver(pod, situation.budgets.get(pod.namespace)?.values() ?? []);
+    budgetsByLabels.set(pod.labels, budgets);
+    return budgets;
+  }
+  const paceLeft = (pod: PodView): number =>
+    rules.pacing === 'none' ? Infinity : allowance(controller, budgetsOf(pod)) - thisRound.length;
+
+  function othersGoFirst(pod: PodView): boolean {
+    if (!othersGoBefore) return false;
+    if (isOwn(pod)) return othersGoBefore('own');
+    if (rules.first.length === 0 || labelAmong(rules.first, pod.labels)) return false;
+    // A whole round at least, as nodes do not all report at once.
+    return now - (pod.staleSince ?? now) < ROUND || othersGoBefore('rest');
+  }
+
+  /** The first row that matches wins. */
+  function decide(stale: Staleness): Decision {
+    const { pod } = stale;
+    const hold = holdOf(stale);
+    if (hold) return { action: 'hold', ...hold };
+
+    const until = settledAt(stale);
+    if (now < until && !settled) return { action: 'wait', reason: 'settling', until };
+
+    const turn = turnOf(pod);
+    if (typeof turn === 'object') {
+      const due = turn.removal.at + REPLACEMENT_DUE;
+      if (now < due) return { action: 'wait', reason: 'no-replacement', until: due };
+      return noReplacement(describeMissing(turn));
+    }
+    const canary = turn === 'canary';
+    if (canary && refusal) return noReplacement(describeRefusal(pod, refusal));
+
+    if (paceLeft(pod) <= 0)
+      return { action: 'wait', reason: 'paced', until: (thisRound[0]?.at ?? now) + ROUND };
+    if (othersGoFirst(pod)) return { action: 'wait', reason: 'paced', until: now + SECOND / 4 };
+
+    // It serves nothing, and evicting it can deadlock on a budget that it is itself breaking.
+    if (pod.stage < READY) return { action: 'delete', reason: 'stale', canary };
+    if (evictionsAllowed(budgetsOf(pod)) > 0) return { action: 'evict', reason: 'stale', canary };
+    return { action: 'hold', reason: 'budget', detail: describeBudgets(pod, budgetsOf(pod)), passing: true };
+  }
+
+  const replaced = new Map(missing.map(({ replacement, removal }) => [replacement, removal]));
+  const findings = pods.flatMap((pod) => {
+    const stale = stalenessOf(pod, nodes.get(pod.node), rules);
+    return stale
+      ? { pod, node: stale.node, drift: stale.drift, replaces: replaced.get(pod), ...decide(stale) }
+      : [];
+  });
+
+  // Whoever has least to lose goes first, and a StatefulSet's last pod keeps no other from being created.
+  const due = findings
+    .filter(({ reason }) => reason === 'stale')
+    .sort(
+      ({ pod: a }, { pod: b }) =>
+        Number(isOwn(a)) - Number(isOwn(b)) ||
+        (failedAt?.get(a.uid) ?? 0) - (failedAt?.get(b.uid) ?? 0) ||
+        a.stage - b.stage ||
+        (controller?.kind === 'StatefulSet' ? ordinalOf(b) - ordinalOf(a) : 0),
+    );
+  const next: Finding[] = [];
+  const evictions = new Map<Budget | undefined, number>();
+  for (const finding of due[0]?.canary ? [due[0]] : due.filter(({ canary }) => !canary)) {
+    const budgets = finding.action === 'evict' ? budgetsOf(finding.pod) : [];
+    const evicted = evictions.get(budgets[0]) ?? 0;
+    const room = isOwn(finding.pod) ? 1 : paceLeft(finding.pod);
+    if (evicted < evictionsAllowed(budgets) && next.length < room) next.push(finding);
+    evictions.set(budgets[0], evicted + 1);
+  }
+  return { findings, next, updated, missing };
+}

@@ -1,0 +1,33 @@
+// What a plan is made from.
+import type { Budget } from './budgets.ts';
+import type { ControllerObject } from './controllers.ts';
+import type { Removal } from './removals.ts';
+import type { Rules } from './rules.ts';
+import type { NodeView, PodView } from './views.ts';
+
+export interface Workload {
+  pods: readonly PodView[];
+  /** Oldest first. */
+  removals: readonly Removal[];
+  /** Null where it is gone or being deleted; undefined where it cannot be read. */
+  controller?: ControllerObject | null;
+  /** What the API server said against a dry run of a replacement. */
+  refusal?: string;
+  /** When the removal of a pod last failed, by its UID. */
+  failedAt?: ReadonlyMap<string, number>;
+}
+
+export interface Situation {
+  /** By the API server's clock. */
+  now: number;
+  rules: Rules;
+  nodes: ReadonlyMap<string, NodeView>;
+  optedOutNamespaces: ReadonlySet<string>;
+  /** By namespace and name. */
+  budgets: ReadonlyMap<string, ReadonlyMap<string, Budget>>;
+  isOwn: (pod: PodView) => boolean;
+  /** Answer as if every wait had passed. */
+  settled?: boolean;
+  /** Whether other pods go before hostdrift's own, or before those that `--first` does not match. */
+  othersGoBefore?: (whom: 'own' | 'rest') => boolean;
+}

@@ -1,0 +1,139 @@
+// What cannot be read from the cluster: each Node's last addresses, and the removals.
+import { DAY, HOUR } from '../durations.ts';
+import { REPEATS_COUNT_FOR } from '../policy/canary.ts';
+import { isStale, renumbered, startedUnder } from '../policy/drift.ts';
+import { type Removal, STATUSES } from '../policy/removals.ts';
+import {
+  type AddressChange,
+  HISTORY_LASTS,
+  HISTORY_LENGTH,
+  type KnownNode,
+  type State,
+  trimmed,
+} from '../policy/state.ts';
+import { type PodView, workloadOf } from '../policy/views.ts';
+import type { Cache } from './cache.ts';
+
+/** A Node that is registered again is back well within this. */
+const DELETED_NODE_KEPT = DAY;
+
+const byTime = (a: { at: number }, b: { at: number }): number => a.at - b.at;
+
+export class Memory {
+  changes: AddressChange[] = [];
+  /** By workload, and then by the pod's UID. */
+  readonly #removals = new Map<string, Map<string, Removal>>();
+  readonly #nodes = new Map<string, KnownNode>();
+  readonly #cache: Cache;
+
+  constructor(cache: Cache) {
+    this.#cache = cache;
+  }
+
+  removalsOf(workload: string): Removal[] {
+    return [...(this.#removals.get(workload)?.values() ?? [])].sort(byTime);
+  }
+
+  removals(): Removal[] {
+    return [...this.#removals.values()].flatMap((own) => [...own.values()]).sort(byTime);
+  }
+
+  /** The workloads that have a stale pod, or a removal that is not closed. */
+  troubled(): Set<string> {
+    const unclosed = this.removals().filter(({ status }) => status !== 'closed');
+    return new Set([...this.#cache.stale.keys(), ...unclosed.map(workloadOf)]);
+  }
+
+  record(removal: Removal): void {
+    const own = this.#removals.get(workloadOf(removal)) ?? new Map<string, Removal>();
+    this.#removals.set(workloadOf(removal), own.set(removal.uid, removal));
+  }
+
+  find(pod: PodView | Removal): Removal | undefined {
+    return this.#removals.get(workloadOf(pod))?.get(pod.uid);
+  }
+
+  forget(removal: Removal): void {
+    const own = this.#removals.get(workloadOf(removal));
+    if (own?.delete(removal.uid) && own.size === 0) this.#removals.delete(workloadOf(removal));
+  }
+
+  changesInLastHour(now: number): AddressChange[] {
+    return this.changes.slice(this.changes.findLastIndex(({ at }) => now - at >= HOUR) + 1);
+  }
+
+  /** Catches up with a Node, and returns what is new about it. */
+  noteNode(name: string, now: number): { change?: AddressChange; earlierCIDRs?: string } {
+    const [node, known = { name, ips: [], podCIDRs: '' }] = [
+      this.#cache.nodes.get(name),
+      this.#nodes.get(name),
+    ];
+    const ips = node?.ips[0] ? node.ips : known.ips;
+    const podCIDRs = node?.podCIDRs || known.podCIDRs;
+    this.#nodes.set(name, { name, ips, podCIDRs, goneAt: node ? undefined : (known.goneAt ?? now) });
+    const moved = known.ips.length > 0 && ips.toSorted().join() !== known.ips.toSorted().join();
+    const change = moved ? { at: now, node: name, from: known.ips, to: ips } : undefined;
+    if (change) this.changes.push(change);
+    return { change, earlierCIDRs: renumbered(known.podCIDRs, podCIDRs) ? known.podCIDRs : undefined };
+  }
+
+  /** Every Node that is, or was, in the cluster. */
+  nodeNames(): Set<string> {
+    return new Set([...this.#nodes.keys(), ...this.#cache.nodes.keys()]);
+  }
+
+  /** Adds what another process has stored. With `watchedUntil`, this one takes over from it. */
+  absorb(state: State, now: number, watchedUntil?: number): void {
+    for (const removal of state.removals) {
+      const own = this.find(removal);
+      if (!own || STATUSES.indexOf(own.status) < STATUSES.indexOf(removal.status)) this.record(removal);
+    }
+    // Two processes that see one change date it a little apart.
+    const latest = new Map<string, string>();
+    this.changes = [...state.changes, ...this.changes].sort(byTime).filter((change) => {
+      const repeated = latest.get(change.node) === change.to.join();
+      latest.set(change.node, change.to.join());
+      return !repeated;
+    });
+    if (watchedUntil !== undefined) for (const node of state.nodes) this.#nodes.set(node.name, node);
+
+    const [runs, podCIDRs] = [new Map(state.runs), new Map(state.podCIDRs)];
+    for (const pod of [...this.#cache.pods.values()]) {
+      const [node, known] = [this.#cache.nodes.get(pod.node), this.#nodes.get(pod.node)];
+      const unwatched = node && known && watchedUntil !== undefined;
+      const recalled = pod.runs.map((run) => {
+        const ips = unwatched ? startedUnder(run, node, known.ips, { watchedUntil, now }) : run.ips;
+        return { ...run, ips: runs.get(run.id) ?? ips };
+      });
+      const earlierCIDRs =
+        podCIDRs.get(pod.uid) ?? (unwatched && renumbered(known.podCIDRs, node.podCIDRs) && known.podCIDRs);
+      this.#cache.putPod(pod, { ...pod, runs: recalled, podCIDRs: earlierCIDRs || pod.podCIDRs });
+    }
+  }
+
+  /** What is to be stored. This forgets what is too old as well. */
+  snapshot(now: number): State {
+    this.changes = this.changes.filter(({ at }) => now - at < HISTORY_LASTS).slice(-4 * HISTORY_LENGTH);
+    for (const { name, goneAt = now } of this.#nodes.values())
+      if (now - goneAt > DELETED_NODE_KEPT) this.#nodes.delete(name);
+    for (const [index, removal] of this.removals().reverse().entries()) {
+      const kept = index < HISTORY_LENGTH ? HISTORY_LASTS : REPEATS_COUNT_FOR;
+      if (removal.status === 'closed' && now - removal.at > kept) this.forget(removal);
+    }
+    const state: State = {
+      nodes: [...this.#nodes.values()],
+      runs: [],
+      podCIDRs: [],
+      changes: this.changes,
+      removals: this.removals(),
+    };
+    for (const pod of this.#cache.pods.values()) {
+      const known = this.#nodes.get(pod.node);
+      if (!known?.ips[0] || pod.ending) continue;
+      for (const { id, ips } of pod.runs) if (isStale(ips, known.ips)) state.runs.push([id, ips]);
+      if (pod.restartOnPodCIDR && renumbered(pod.podCIDRs, known.podCIDRs))
+        state.podCIDRs.push([pod.uid, pod.podCIDRs]);
+    }
+    return trimmed(state, HISTORY_LENGTH);
+  }
+}
