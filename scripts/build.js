@@ -2,31 +2,16 @@
 import { build } from 'esbuild';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 
-/** The Kubernetes client's index of generated code would bring in 800 classes, of which KubeConfig needs these. */
-const withoutGeneratedModels = {
-  name: 'without-generated-models',
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /client-node.dist.gen.index\.js$/ }, () => ({
-      contents: "export * from './configuration.js'; export * from './servers.js';",
-    })),
-};
-
 const { metafile } = await build({
   entryPoints: ['src/cli.ts'],
   outfile: 'dist/hostdrift.cjs',
   bundle: true,
   platform: 'node',
   target: 'node20',
-  // V8 keeps the source in memory, at two bytes a character unless all of it is ASCII.
   minifyWhitespace: true,
   lineLimit: 200,
+  // They are in THIRD-PARTY-LICENSES.txt.
   legalComments: 'none',
-  // node-fetch, inside the Kubernetes client, loads this for old versions of Node and never calls it. It holds
-  // 3 MB of tables, and makes new versions print a deprecation warning.
-  alias: { 'whatwg-url': 'node:url' },
-  // Fastify loads these only for schemas and for `inject`. See src/schemaless.ts.
-  external: ['@fastify/ajv-compiler', '@fastify/fast-json-stringify-compiler', 'light-my-request'],
-  plugins: [withoutGeneratedModels],
   metafile: true,
 });
 

@@ -11,7 +11,6 @@ import {
   serveCommand,
   tidyEnvironment,
 } from './flags.ts';
-import { keepHeapSmall } from './heap.ts';
 import { NAME } from './names.ts';
 
 /** For every failure, since `check` uses 1 to say that pods are stale. */
@@ -21,7 +20,6 @@ async function main(): Promise<number> {
   let exitCode = 0;
   const program = new Command(NAME).description(manifest.description).version(manifest.version);
   const serve = serveCommand().action(async (flags: ServeFlags) => {
-    keepHeapSmall();
     await (await import('./serve.ts')).serve(flags);
   });
   const check = checkCommand().action(async (flags: CheckFlags) => {

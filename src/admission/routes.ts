@@ -2,7 +2,6 @@ import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
 import type { Server } from 'node:https';
 import type { Logger } from 'pino';
 import { SECOND } from '../durations.ts';
-import { SCHEMALESS } from '../schemaless.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { collectBodies, MAX_BODY_BYTES, parseBody } from './body.ts';
 import { mutate } from './mutate.ts';
@@ -43,7 +42,6 @@ export function admissionApp(
   draining: () => boolean,
 ): FastifyInstance<Server> {
   const app = Fastify({
-    ...SCHEMALESS,
     https: {
       handshakeTimeout: SEND_WITHIN,
       headersTimeout: SEND_WITHIN,
@@ -52,8 +50,6 @@ export function admissionApp(
     bodyLimit: MAX_BODY_BYTES,
     keepAliveTimeout: KEEP_ALIVE,
     requestTimeout: SEND_WITHIN,
-    // The API server appends `?timeout=`, which nothing here reads.
-    routerOptions: { querystringParser: () => ({}) },
   });
   app.server.maxConnections = MAX_CONNECTIONS;
   collectBodies(app);

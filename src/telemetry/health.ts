@@ -1,11 +1,10 @@
 import Fastify, { type FastifyInstance } from 'fastify';
 import { SECOND } from '../durations.ts';
-import { SCHEMALESS } from '../schemaless.ts';
 import type { Metrics } from './metrics.ts';
 
 /** `whyUnready` returns nothing while admission can be served. */
 export function healthApp(metrics: Metrics, whyUnready: () => string | undefined): FastifyInstance {
-  const app = Fastify({ ...SCHEMALESS, connectionTimeout: 10 * SECOND });
+  const app = Fastify({ connectionTimeout: 10 * SECOND });
   // Never depends on the API server: a restart would not bring that back, and would lose the repeat counts.
   app.get('/livez', () => 'ok\n');
   app.get('/readyz', (_request, reply) => {
