@@ -1,12 +1,12 @@
 // One call to the API server: its path, its deadline and its errors.
 import type { V1Status } from '@kubernetes/client-node';
-import http, { type ClientRequest, type IncomingMessage } from 'node:http';
-import https from 'node:https';
+import { setImmediate } from 'node:timers/promises';
 import split from 'split2';
+import type { Dispatcher } from 'undici';
 import { causeOf } from '../cause.ts';
 import { SECOND } from '../durations.ts';
 import { NAME } from '../names.ts';
-import { Connection, type ConnectionOptions, PROBE_AFTER } from './connection.ts';
+import { Connection, type Lane, type Session } from './connection.ts';
 import { ApiError } from './errors.ts';
 import type { Target } from './kubeconfig.ts';
 import { ServerTime } from './time.ts';
@@ -36,7 +36,12 @@ export interface Call {
   body?: object;
   /** For all of it: credentials, connection and the whole answer. */
   deadline?: number;
+  lane?: Lane;
 }
+
+const DEADLINE = 10 * SECOND;
+
+type Body = Dispatcher.ResponseData['body'];
 
 export interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
@@ -49,13 +54,8 @@ function pathOf({ group, resource, namespace, name, subresource }: Ref, query?: 
   return `${group ? `/apis/${group}` : '/api/v1'}/${path}${query ? `?${new URLSearchParams(query).toString()}` : ''}`;
 }
 
-/** The listener for errors stays, as a request that is destroyed later emits one too. */
-const responseTo = (request: ClientRequest): Promise<IncomingMessage> =>
-  new Promise((resolve, reject) => request.on('response', resolve).on('error', reject));
-
-/** `text` of node:stream/consumers makes a long list cost a fifth more CPU. */
-const textOf = async (response: IncomingMessage): Promise<string> =>
-  (await response.setEncoding('utf8').toArray()).join('');
+const resourceOf = ({ resource, subresource }: Ref): string =>
+  subresource ? `${resource}/${subresource}` : resource;
 
 function parse(json: string): unknown {
   try {
@@ -67,42 +67,42 @@ function parse(json: string): unknown {
 }
 
 /** A throttled call, or one that a proxy refused, gets plain text for an answer. */
-async function statusOf(response: IncomingMessage): Promise<V1Status> {
-  const body = await textOf(response);
-  const isJson = response.headers['content-type']?.includes('json');
-  const status = isJson ? (parse(body) as V1Status) : { message: body || undefined };
-  const retryAfterSeconds = Number(response.headers['retry-after']) || undefined;
-  return { ...status, code: response.statusCode, details: { ...status.details, retryAfterSeconds } };
+async function statusOf({ statusCode, headers, body }: Dispatcher.ResponseData): Promise<V1Status> {
+  const text = await body.text();
+  const isJson = text.startsWith('{') && headers['content-type']?.includes('json');
+  const status = isJson ? (parse(text) as V1Status) : { message: text || undefined };
+  const retryAfterSeconds = Number(headers['retry-after']) || status.details?.retryAfterSeconds;
+  return { ...status, code: statusCode, details: { ...status.details, retryAfterSeconds } };
 }
 
 export class Api {
   readonly time = new ServerTime();
   readonly #connection: Connection;
-  readonly #server: string;
+  readonly #server: URL;
   readonly #onError: ((error: ApiError) => void) | undefined;
 
   constructor(target: Target, onError?: (error: ApiError) => void) {
     this.#connection = new Connection(target);
-    this.#server = new URL(target.cluster.server).host;
+    this.#server = new URL(target.cluster.server);
     this.#onError = onError;
   }
 
   /** With no deadline, as a plugin may wait for a person to sign in. */
   async signIn(): Promise<void> {
-    await this.#connection.options();
+    await this.#connection.session();
   }
 
+  /** Sends the request at most once. */
   call<T>(verb: Exclude<Verb, 'watch'>, ref: Ref, call: Call = {}): Promise<T> {
-    return this.#exchange(verb, ref, call, async (response) => parse(await textOf(response)) as T);
+    return this.#exchange(verb, ref, call, async (body) => parse(await body.text()) as T);
   }
 
   /** Resolves when the server ends the watch. `onEvent` gets nothing once, when the watch opens. */
   watch<T>(ref: Ref, call: Call, onEvent: (event?: WatchEvent<T>) => void): Promise<void> {
-    return this.#exchange('watch', ref, call, async (response) => {
-      response.socket.setKeepAlive(true, PROBE_AFTER);
+    return this.#exchange('watch', ref, call, async (body) => {
+      const lines = body.pipe(split());
+      body.on('error', (error) => lines.destroy(error));
       onEvent();
-      const lines = response.pipe(split());
-      response.on('error', (error) => lines.destroy(error));
       for await (const line of lines) {
         const event = parse(line as string) as WatchEvent<T> | { type: 'ERROR'; object: V1Status };
         if (event.type === 'ERROR') throw new ApiError('watch', ref.resource, event.object);
@@ -111,58 +111,59 @@ export class Api {
     });
   }
 
-  #send(options: ConnectionOptions, verb: Verb, ref: Ref, { query, body }: Call): ClientRequest {
-    const payload = Buffer.from(body ? JSON.stringify(body) : '');
-    // No spread comes first: on Node 20, each key added after it would make a new hidden class at every call.
-    const headers = {
-      'user-agent': NAME,
-      accept: 'application/json',
-      'content-type': verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json',
-      // Node sends a DELETE's body with no length at all unless it is told one.
-      'content-length': payload.length,
-      ...options.headers,
-    };
-    const path = options.path + pathOf(ref, query);
-    return (options.protocol === 'http:' ? http : https)
-      .request({ method: METHODS[verb], ...options, path, headers })
-      .end(payload);
-  }
-
-  async #exchange<T>(
+  async #send(
+    { pools, headers }: Session,
     verb: Verb,
     ref: Ref,
-    call: Call,
-    read: (response: IncomingMessage) => Promise<T>,
-  ): Promise<T> {
-    const { deadline = 10 * SECOND } = call;
-    const resource = ref.subresource ? `${ref.resource}/${ref.subresource}` : ref.resource;
+    { query, body, lane = 'shared' }: Call,
+    signal: AbortSignal,
+  ): Promise<Body> {
+    const sentAt = this.time.now();
+    const response = await pools[lane].request({
+      method: METHODS[verb],
+      path: this.#server.pathname.replace(/\/$/, '') + pathOf(ref, query),
+      headers: {
+        ...headers,
+        'user-agent': NAME,
+        accept: 'application/json',
+        'content-type': verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json',
+      },
+      body: body && JSON.stringify(body),
+      // A watch may stay open for long, but opens as soon as any call is answered.
+      headersTimeout: verb === 'watch' ? DEADLINE : 0,
+      // undici would close the connection after a DELETE with a body.
+      reset: false,
+      signal,
+    });
+    this.time.correct(sentAt, response.headers.date?.toString());
+    if (response.statusCode < 300) return response.body;
+    throw new ApiError(verb, resourceOf(ref), await statusOf(response));
+  }
+
+  async #exchange<T>(verb: Verb, ref: Ref, call: Call, read: (body: Body) => Promise<T>): Promise<T> {
+    const { deadline = DEADLINE } = call;
+    const controller = new AbortController();
     let timer: NodeJS.Timeout | undefined;
+    // A signal alone would end neither the wait for a plugin nor the wait for a connection.
     const late = new Promise<never>((_resolve, reject) => {
       timer = setTimeout(() => reject(new Error(`no answer within ${deadline / SECOND} s`)), deadline);
     });
-    // No AbortSignal: on Node 20, each keeps its call's data in memory until the next full collection.
-    let request: ClientRequest | undefined;
+    let session: Session | undefined;
     try {
-      request = this.#send(await Promise.race([this.#connection.options(), late]), verb, ref, call);
-      const sentAt = this.time.now();
-      const answer = responseTo(request).then(async (response) => {
-        this.time.correct(sentAt, response.headers.date);
-        if ((response.statusCode ?? 0) < 300) return read(response);
-        throw new ApiError(verb, resource, await statusOf(response));
-      });
-      return await Promise.race([answer, late]);
+      session = await Promise.race([this.#connection.session(), late]);
+      return await Promise.race([this.#send(session, verb, ref, call, controller.signal).then(read), late]);
     } catch (thrown) {
-      const answered = thrown instanceof ApiError;
-      const error = answered
-        ? thrown
-        : new ApiError(verb, resource, { message: `${this.#server}: ${causeOf(thrown)}` });
-      if (!answered || verb === 'watch') request?.destroy();
-      // Where one connection has died the idle ones have too, and a refused token may have a successor on disk.
-      if (error.code === 0 || error.code === 401) this.#connection.reset();
+      controller.abort();
+      const message = `${this.#server.host}: ${causeOf(thrown)}`;
+      const error = thrown instanceof ApiError ? thrown : new ApiError(verb, resourceOf(ref), { message });
+      // A refused token may have a successor on disk.
+      if (!session || error.code === 401) this.#connection.forgetCredentials();
       this.#onError?.(error);
       throw error;
     } finally {
       clearTimeout(timer);
+      // undici frees a connection one turn after the answer. The next call would open another until then.
+      await setImmediate();
     }
   }
 }

@@ -1,63 +1,87 @@
 // Credentials from the client library, over connections that are kept: its own calls open a new one each.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import type { Agent, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
-import { urlToHttpOptions } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
+import { Pool } from 'undici';
 import { causeOf } from '../cause.ts';
 import { MINUTE, SECOND } from '../durations.ts';
+import { basic, connectorOf, dial, type Route } from './dial.ts';
 import type { Target } from './kubeconfig.ts';
 
 /** The kubelet renews an hour's token with twelve minutes to spare. */
 const RENEW_AFTER = 5 * MINUTE;
-/** Idle time before the kernel probes a connection. */
-export const PROBE_AFTER = 5 * SECOND;
+/** Outlasts the Lease's period. No longer, so that idle connections that died with this node's address soon go. */
+const KEEP_IDLE = 4 * SECOND;
 
-export type ConnectionOptions = RequestOptions & {
-  agent: Agent & { keepAlive: boolean };
-  headers: OutgoingHttpHeaders;
-  path: string;
-};
+type Headers = Record<string, string | string[] | undefined>;
 
-async function connect({ cluster, user }: Target): Promise<ConnectionOptions> {
+/** Each has connections of its own, so that no other call takes the one that the Lease relies on. */
+export type Lane = 'shared' | 'lease';
+
+export interface Session {
+  headers: Headers;
+  pools: Record<Lane, Pool>;
+}
+
+async function credentialsOf({ cluster, user }: Target): Promise<{ headers: Headers; tls: Route['tls'] }> {
   // A new KubeConfig has nothing cached, so it reads the token file or runs the plugin again.
   const config = new KubeConfig();
-  config.loadFromClusterAndUser(cluster, user);
-  const url = new URL(cluster.server);
-  const options = { ...urlToHttpOptions(url), path: url.pathname.replace(/\/$/, '') } as ConnectionOptions;
+  // It also builds an agent, which is not used, and which would refuse plain HTTP and some proxies.
+  config.loadFromClusterAndUser({ ...cluster, server: 'https://unused', proxyUrl: undefined }, user);
+  const options: RequestOptions = {};
   await config.applyToHTTPSOptions(options).catch((error: unknown) => {
     // The parser's own message would quote what the plugin printed.
     const cause = error instanceof SyntaxError ? 'its plugin printed no JSON' : causeOf(error);
     throw new Error(`no credentials for user "${user.name}": ${cause || 'its plugin failed'}`);
   });
-  const { headers, agent } = options;
+  const { auth, ca, cert, key, servername, rejectUnauthorized = true } = options;
+  const given = options.headers as Record<string, string | undefined>;
   // A token file often ends in a newline, which no header may hold.
-  if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
-  if (user.impersonateGroups) headers['Impersonate-Group'] = user.impersonateGroups;
-  Object.assign(agent, { keepAlive: true, keepAliveMsecs: PROBE_AFTER });
-  return options;
+  const Authorization = given.Authorization?.trim() ?? (auth ? basic(auth) : undefined);
+  return {
+    headers: { ...given, Authorization, 'Impersonate-Group': user.impersonateGroups },
+    tls: { ca, cert, key, servername, rejectUnauthorized },
+  };
 }
 
 export class Connection {
   readonly #target: Target;
-  #current: { options: Promise<ConnectionOptions>; since: number } | undefined;
+  #current: { session: Promise<Session>; since: number } | undefined;
+  #open: { tls: Route['tls']; pools: Session['pools'] } | undefined;
 
   constructor(target: Target) {
     this.#target = target;
   }
 
-  options(): Promise<ConnectionOptions> {
-    if (this.#current && performance.now() - this.#current.since > RENEW_AFTER) this.reset();
-    this.#current ??= { options: connect(this.#target), since: performance.now() };
-    return this.#current.options;
+  session(): Promise<Session> {
+    if (this.#current && performance.now() - this.#current.since > RENEW_AFTER) this.forgetCredentials();
+    this.#current ??= { session: this.#signIn(), since: performance.now() };
+    return this.#current.session;
   }
 
-  /** Starts over with new credentials and connections. Calls under way finish on theirs. */
-  reset(): void {
-    const retire = ({ agent }: ConnectionOptions): void => {
-      agent.keepAlive = false;
-      for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
-    };
-    this.#current?.options.then(retire, () => undefined);
+  forgetCredentials(): void {
     this.#current = undefined;
+  }
+
+  /** A new token keeps the connections. New certificates need new ones, and calls under way finish on the old. */
+  async #signIn(): Promise<Session> {
+    const { headers, tls } = await credentialsOf(this.#target);
+    if (!this.#open || !isDeepStrictEqual(tls, this.#open.tls)) {
+      this.#open = { tls, pools: { shared: this.#pool(tls), lease: this.#pool(tls) } };
+    }
+    return { headers, pools: this.#open.pools };
+  }
+
+  /** Of no fixed size, so that a call that hangs holds up no other. */
+  #pool(tls: Route['tls']): Pool {
+    const { server, proxyUrl } = this.#target.cluster;
+    const route = { server: new URL(server), proxy: proxyUrl, tls };
+    const pool = new Pool(route.server.origin, {
+      connect: connectorOf(() => dial(route)),
+      keepAliveMaxTimeout: KEEP_IDLE,
+      keepAliveTimeout: KEEP_IDLE,
+    });
+    // A certificate that is refused may have a successor on disk.
+    return pool.on('connectionError', () => this.forgetCredentials());
   }
 }

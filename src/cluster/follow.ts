@@ -4,12 +4,14 @@ import type { KubernetesObject } from '@kubernetes/client-node';
 import { type Clock, sleep } from '../clock.ts';
 import { backoff, SECOND } from '../durations.ts';
 import type { Api, Ref } from './api.ts';
-import { ApiError, hasCode } from './errors.ts';
+import { hasCode, pauseAfter } from './errors.ts';
 import type { Paging } from './paging.ts';
 
 /** The server ends each watch after this long, so one that overruns is on a dead connection. */
 const WATCH_SECONDS = 30;
-const WATCH_DEADLINE = (WATCH_SECONDS + 10) * SECOND;
+const WATCH_LENGTH = WATCH_SECONDS * SECOND;
+/** How late a watch may end, or the next one begin. */
+const SLACK = 10 * SECOND;
 /** As many as client-go makes. */
 const THROTTLED_TRIES = 10;
 
@@ -69,11 +71,17 @@ export async function list<T extends KubernetesObject>(
       await paging.turn();
     } catch (error) {
       if (!hasCode(error, 429) || ++throttled === THROTTLED_TRIES) throw error;
-      await sleep(clock, error.retryAfter || SECOND);
+      await sleep(clock, pauseAfter(error, SECOND));
     }
   }
 }
 
+/**
+ * A version is good only while the API server has been there without a break. During one, etcd may have been restored:
+ * the server then takes a version of the lost history without complaint, and stays silent until its own revision gets
+ * there, or skips what differs if it is past it. So a watch resumes only straight after a list, or after a watch that
+ * ran its full length. That is timed by the wall clock, which counts the time that a VM was suspended.
+ */
 export async function follow<T extends KubernetesObject>(
   source: Source,
   collection: Collection,
@@ -85,6 +93,7 @@ export async function follow<T extends KubernetesObject>(
   const keyOf = (object: T): string => object.metadata?.[sink.key] ?? '';
   let lists = 0;
   let resourceVersion = '';
+  let resumableUntil = -Infinity;
 
   function put(object: T): void {
     lastSeen.set(keyOf(object), lists);
@@ -100,10 +109,12 @@ export async function follow<T extends KubernetesObject>(
     lists++;
     resourceVersion = await list(source, collection, put);
     for (const [key, seen] of lastSeen) if (seen < lists) drop(key);
+    resumableUntil = clock.wall() + SLACK;
     sink.listed?.();
   }
 
-  function watch(): Promise<void> {
+  async function watch(): Promise<void> {
+    const dueToEnd = clock.wall() + WATCH_LENGTH;
     const query = {
       watch: 'true',
       fieldSelector: collection.fieldSelector ?? '',
@@ -111,32 +122,33 @@ export async function follow<T extends KubernetesObject>(
       allowWatchBookmarks: 'true',
       timeoutSeconds: String(WATCH_SECONDS),
     };
-    return api.watch<T>(collection, { query, deadline: WATCH_DEADLINE }, (event) => {
+    await api.watch<T>(collection, { query, deadline: WATCH_LENGTH + SLACK }, (event) => {
       source.onAlive?.(collection.resource);
       if (event?.type === 'DELETED') drop(keyOf(event.object));
       if (event?.type === 'ADDED' || event?.type === 'MODIFIED') put(event.object);
       resourceVersion = event?.object.metadata?.resourceVersion ?? resourceVersion;
     });
+    // A server that shuts down ends its watches early, and as cleanly as on time.
+    resumableUntil = clock.wall() < dueToEnd - SECOND ? -Infinity : dueToEnd + SLACK;
   }
 
   // Silence is counted from here, so that a watch that never opens shows too.
   source.onAlive?.(collection.resource);
   for (let failures = 0; ;) {
     const started = clock.now();
-    let pause = 0;
+    let failure: unknown;
     try {
-      if (!resourceVersion) await relist();
+      if (clock.wall() > resumableUntil) await relist();
       await watch();
-      failures = 0;
     } catch (error) {
-      // A watch resumes after a lost connection or throttling. Any other answer, 410 above all, means a new list.
-      if (!hasCode(error, 0, 429)) resourceVersion = '';
+      failure = error;
+      // A server that throttles is there, and a list would add to its load.
+      if (!hasCode(error, 429)) resumableUntil = -Infinity;
       if (!hasCode(error, 410)) source.onFailure?.(error);
-      failures = clock.now() - started > WATCH_DEADLINE / 2 ? 1 : failures + 1;
-      pause = Math.max(backoff(failures), error instanceof ApiError ? error.retryAfter : 0);
     }
+    if (clock.now() - started > WATCH_LENGTH / 2) failures = 0;
     // A server that ends every watch at once must not cause a hot loop either.
-    pause = Math.max(pause, started + SECOND - clock.now());
-    if (pause > 0) await sleep(clock, pause);
+    if (failure || clock.wall() > resumableUntil)
+      await sleep(clock, pauseAfter(failure, backoff(++failures)));
   }
 }

@@ -59,6 +59,11 @@ function withExecInfo(user: User, { server, caData }: Cluster): User {
   return { ...user, exec: { ...exec, env: [...(exec.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value }] } };
 }
 
+const withProxy = (cluster: Cluster): Cluster => ({
+  ...cluster,
+  proxyUrl: cluster.proxyUrl || proxyFor(new URL(cluster.server), process.env),
+});
+
 /** Where several files define a name or the current context, the first one wins. */
 export function fromFiles(paths: readonly string[], contextName: string | undefined): Target {
   const files = paths.map(readFile);
@@ -73,13 +78,7 @@ export function fromFiles(paths: readonly string[], contextName: string | undefi
   if (!URL.canParse(server)) throw fault(`has a server that is no URL: ${cluster.server}`);
   const user = files.flatMap((file) => file.users).find((entry) => entry.name === context.user);
   return {
-    cluster: {
-      ...cluster,
-      server,
-      proxyUrl: cluster.proxyUrl || proxyFor(server),
-      // The library refuses plain HTTP, which `kubectl proxy` speaks, without this.
-      skipTLSVerify: cluster.skipTLSVerify || server.startsWith('http:'),
-    },
+    cluster: withProxy({ ...cluster, server }),
     user: withExecInfo(user ?? { name: 'anonymous' }, cluster),
   };
 }
@@ -90,7 +89,7 @@ export function fromPod(): Target | undefined {
   config.loadFromCluster();
   const [cluster, user] = [config.getCurrentCluster(), config.getCurrentUser()];
   const ownNamespace = config.contexts[0]?.namespace?.trim();
-  return cluster && user && ownNamespace ? { cluster, user, ownNamespace } : undefined;
+  return cluster && user && ownNamespace ? { cluster: withProxy(cluster), user, ownNamespace } : undefined;
 }
 
 /** The files that kubectl would read. It skips those that do not exist. */

@@ -3,8 +3,8 @@ import type { Logger } from 'pino';
 import { causeOf } from '../cause.ts';
 import { type Clock, sleep } from '../clock.ts';
 import { SECOND } from '../durations.ts';
-import type { Api, Ref } from './api.ts';
-import { hasCode } from './errors.ts';
+import type { Api, Call, Ref } from './api.ts';
+import { hasCode, ignoring, pauseAfter } from './errors.ts';
 import { read, write } from './objects.ts';
 
 /** The control plane's own timings. The leader stops 5 s before another may start. */
@@ -12,7 +12,7 @@ const DURATION = 15 * SECOND;
 const RENEW_DEADLINE = 10 * SECOND;
 const RETRY_PERIOD = 2 * SECOND;
 /** Leaves time for a second try before the renew deadline. */
-const CALL = { deadline: 4 * SECOND };
+const CALL: Call = { deadline: 4 * SECOND, lane: 'lease' };
 
 const microTime = (ms: number): string => new Date(ms).toISOString().replace('Z', '000Z');
 
@@ -59,21 +59,33 @@ export class Lease {
 
   async run(onElected: () => void): Promise<void> {
     const { clock, log } = this.#parts;
-    for (let led = false; !this.#released; await sleep(clock, RETRY_PERIOD)) {
-      this.#round = this.#claim(onElected).catch((error: unknown) => {
+    for (let led = false; !this.#released;) {
+      const nextAt = clock.now() + RETRY_PERIOD;
+      let failure: unknown;
+      this.#round = this.#renewOrClaim(onElected).catch((error: unknown) => {
+        failure = error;
         if (hasCode(error, 404, 409)) this.#held = undefined;
         else log.warn(causeOf(error));
       });
       await this.#round;
       if (led !== this.leading()) log.info(led ? 'This replica no longer leads.' : 'This replica leads.');
       led = this.leading();
+      await sleep(clock, pauseAfter(failure, nextAt - clock.now()));
     }
   }
 
-  async #claim(onElected: () => void): Promise<void> {
+  async #renewOrClaim(onElected: () => void): Promise<void> {
+    const { api, ref } = this.#parts;
+    const held = this.#held;
+    // A conflict need not mean a rival: the last renewal may have been stored, and only its answer lost.
+    if (held) await this.#claim(held.lease, onElected).catch(ignoring(409));
+    if (held === this.#held) await this.#claim(await read<V1Lease>(api, ref, CALL), onElected);
+  }
+
+  async #claim(stored: V1Lease | undefined, onElected: () => void): Promise<void> {
     const { api, clock, ref, identity, upToDate } = this.#parts;
-    const stored = this.#held?.lease ?? (await read<V1Lease>(api, ref, CALL));
     const ours = stored?.spec?.holderIdentity === identity;
+    if (!ours) this.#held = undefined;
     if (!ours && !this.#isFree(stored)) return;
     const [now, wall] = [clock.now(), clock.wall()];
     const takeover = {

@@ -105,17 +105,16 @@ t.test('it converges on the true state', async (t) => {
   );
 
   await t.test('past 410 Gone, with a pod deleted in the gap', async (t) => {
-    link.intercept = () => [429];
+    const isPods = ({ url }) => url.includes('/pods?');
+    link.intercept = (request) => isPods(request) && [410];
     link.cut();
+    await until('the refusal', () => server.metric('api_errors_total', { resource: 'pods', code: 410 }));
     await api.remove(bare, { gracePeriodSeconds: 0 });
-    // A restarted API server has no history to resume from.
-    await plane.killApiServer();
-    await plane.startApiServer();
     link.intercept = () => undefined;
     await until('the pod to be forgotten', async () => (await server.metric('leader')) && !(await held()), {
       everyMs: 500,
     });
-    t.ok((await server.metric('api_errors_total', { resource: 'pods', code: 410 })) >= 1);
+    t.notMatch(JSON.stringify(server.logs), /made up by the test/, 'which is routine, and not logged');
   });
 
   await t.test('past a rotated token', async (t) => {

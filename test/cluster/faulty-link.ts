@@ -2,25 +2,69 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Agent, request } from 'node:https';
+import { connect, createServer as createTCPServer } from 'node:net';
+import { pipeline } from 'node:stream';
 
+/** Resolves to the host and port of a server that ends with the test. Its `sockets` are those that are open. */
+export async function listening(t, server) {
+  const sockets = (server.sockets = new Set());
+  server.on('connection', (socket) =>
+    sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket))),
+  );
+  server.cut = () => sockets.forEach((socket) => socket.destroy());
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => server.close().cut());
+  return `127.0.0.1:${server.address().port}`;
+}
+
+export const joinTo = (plane, socket) => pipeline(socket, connect(plane.port, '127.0.0.1'), socket, () => {});
+
+const kubeconfigFor =
+  (plane, server) =>
+  (user = { token: plane.accountToken }) =>
+    plane.writeKubeconfig(user, { server });
+
+/** Makes trouble for connections, below TLS. */
+export async function tcpLink(t, plane) {
+  const link = {
+    count: 0,
+    closed: 0,
+    refusing: false,
+    /** Milliseconds until the nth connection is passed on. */
+    delayOf: () => 0,
+    /** Open, and never to be answered. */
+    hung: new Set(),
+  };
+  const server = createTCPServer((socket) => {
+    if (link.refusing) return socket.destroy();
+    const delay = link.delayOf(++link.count);
+    socket.on('close', () => link.hung.delete(socket) || link.closed++);
+    if (delay === Infinity) link.hung.add(socket.resume());
+    else setTimeout(() => socket.destroyed || joinTo(plane, socket), delay);
+  });
+  const url = `https://${await listening(t, server)}`;
+  return Object.assign(link, { url, cut: server.cut, kubeconfig: kubeconfigFor(plane, url) });
+}
+
+/** Makes trouble for requests. */
 export async function faultyLink(t, plane) {
   const agent = new Agent({ ca: plane.ca, keepAlive: true });
-  const sockets = new Set();
   const silent = new WeakSet();
   const link = {
     /** What was asked, and when. */
     requests: [],
-    /** May answer a request in the API server's place, by returning a status and headers. */
+    /** May answer a request in the API server's place, by returning a status and headers, or `hang`. */
     intercept: () => undefined,
     /** Every open connection stops carrying data, without a FIN or an RST. New ones work. */
-    silence: () => sockets.forEach((socket) => silent.add(socket)),
-    cut: () => sockets.forEach((socket) => socket.destroy()),
+    silence: () => server.sockets.forEach((socket) => silent.add(socket)),
+    cut: () => server.cut(),
   };
   const server = createServer({ keepAliveTimeout: 600_000 }, (incoming, outgoing) => {
     const { method, url, headers, socket } = incoming;
     if (silent.has(socket)) return;
-    link.requests.push({ url, at: performance.now() });
+    link.requests.push({ url, socket, at: performance.now() });
     const [status, ownHeaders] = link.intercept(incoming) || [];
+    if (status === 'hang') return;
     if (status) return outgoing.writeHead(status, ownHeaders).end('made up by the test');
     const unlessSilent = (action) => (chunk) => silent.has(socket) || action(chunk);
     const fail = unlessSilent(() => socket.destroy());
@@ -41,10 +85,6 @@ export async function faultyLink(t, plane) {
     incoming.pipe(upstream.on('error', fail));
     outgoing.on('close', () => outgoing.writableEnded || upstream.destroy());
   });
-  server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  t.teardown(() => server.close().closeAllConnections());
-  link.kubeconfig = (user = { token: plane.accountToken }) =>
-    plane.writeKubeconfig(user, { server: `http://127.0.0.1:${server.address().port}` });
+  link.kubeconfig = kubeconfigFor(plane, `http://${await listening(t, server)}`);
   return link;
 }
