@@ -3,10 +3,17 @@ import type { V1Secret } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { causeOf } from '../cause.ts';
 import { type Clock, sleep } from '../clock.ts';
-import { hasCode } from '../cluster/errors.ts';
+import { hasCode, pauseAfter } from '../cluster/errors.ts';
 import type { TrustStore } from '../cluster/trust.ts';
 import { backoff, SECOND } from '../durations.ts';
-import { createCA, createServing, isFreshServing, isUsableCA, type KeyPair } from './certificates.ts';
+import {
+  createCA,
+  createServing,
+  isFreshServing,
+  isUsableCA,
+  type KeyPair,
+  Unverifiable,
+} from './certificates.ts';
 
 export interface KeeperParts {
   store: TrustStore;
@@ -27,32 +34,49 @@ const caIn = (secret: V1Secret | undefined): KeyPair => ({
   key: decoded(secret?.data?.['ca.key']),
 });
 
+interface Certificates {
+  ca: KeyPair;
+  serving: KeyPair;
+}
+
+/** Keeps the current serving certificate where it is fresh and of this CA. */
+async function under(
+  ca: KeyPair,
+  { clock, namespace }: KeeperParts,
+  current?: Certificates,
+): Promise<Certificates> {
+  if (ca.cert === current?.ca.cert && isFreshServing(current.serving, clock.wall())) return current;
+  return { ca, serving: await createServing(ca, namespace, clock.wall()) };
+}
+
 /** Of replicas that race to write a CA, all but one fail with 409, and then read that one's. */
-async function sharedCA({ store, clock, log }: KeeperParts): Promise<KeyPair> {
+async function underSharedCA(parts: KeeperParts, current?: Certificates): Promise<Certificates> {
+  const { store, clock, log } = parts;
   const stored = await store.readSecret();
-  if (isUsableCA(caIn(stored), clock.wall())) return caIn(stored);
-  const ca = await createCA(clock.wall());
+  try {
+    if (isUsableCA(caIn(stored), clock.wall())) return await under(caIn(stored), parts, current);
+  } catch (error) {
+    if (!(error instanceof Unverifiable)) throw error;
+    log.warn(error.message);
+  }
+  const { ca, serving } = await under(await createCA(clock.wall()), parts);
   await store.writeSecret(stored, { 'ca.crt': encoded(ca.cert), 'ca.key': encoded(ca.key) });
-  log.info(stored ? 'Replaced the CA, which was damaged or out of date.' : 'Created a CA.');
-  return ca;
+  log.info(stored ? 'Replaced the CA, which was damaged, unfit or out of date.' : 'Created a CA.');
+  return { ca, serving };
 }
 
 export async function keepCertificates(parts: KeeperParts): Promise<never> {
-  const { store, clock, log, namespace } = parts;
-  let current: { ca: KeyPair; serving: KeyPair } | undefined;
+  const { store, clock, log } = parts;
+  let current: Certificates | undefined;
   let due = true;
 
   async function reconcile(): Promise<void> {
-    // With the Secret out of reach, the CA in memory still renews the serving certificate.
-    const [shared] = await Promise.allSettled([sharedCA(parts)]);
-    const ca = shared.status === 'fulfilled' ? shared.value : current?.ca;
-    if (ca && (ca.cert !== current?.ca.cert || !isFreshServing(current.serving, clock.wall()))) {
-      current = { ca, serving: await createServing(ca, namespace, clock.wall()) };
-    }
     try {
-      if (shared.status === 'rejected') throw shared.reason;
-      if (await store.publish(encoded(shared.value.cert))) log.info('Updated the caBundle.');
+      current = await underSharedCA(parts, current);
+      if (await store.publish(encoded(current.ca.cert))) log.info('Updated the caBundle.');
     } finally {
+      // With the Secret out of reach, the CA in memory still renews the serving certificate.
+      current &&= await under(current.ca, parts, current);
       // Last, so that a replica reports ready only once it has tried to make the API server trust it.
       if (current) parts.use(current.serving, current.ca);
     }
@@ -67,15 +91,15 @@ export async function keepCertificates(parts: KeeperParts): Promise<never> {
   checkExpiry();
   store.onChange(() => (due = true));
   // The pause also keeps this from spinning against a controller that wants another caBundle.
-  for (let failures = 0; ; await sleep(clock, backoff(failures || 1))) {
+  for (let failures = 0, pause = SECOND; ; await sleep(clock, pause)) {
     if (!due) continue;
     due = false;
     try {
       await reconcile();
-      failures = 0;
+      [failures, pause] = [0, SECOND];
     } catch (error) {
       if (!hasCode(error, 409)) log.warn(causeOf(error));
-      failures++;
+      pause = pauseAfter(error, backoff(++failures));
       due = true;
     }
   }

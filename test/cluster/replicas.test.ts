@@ -11,6 +11,7 @@ import { pod } from '../support/objects.ts';
 import { review } from '../support/reviews.ts';
 import { until } from '../support/until.ts';
 import { faultyLink } from './faulty-link.ts';
+import { opensslCA } from './openssl.ts';
 import { clusterFor, removalsIn } from './setup.ts';
 
 const SECRET = ref('Secret', 'hostdrift', 'hostdrift-tls');
@@ -70,6 +71,12 @@ t.test('certificates', async (t) => {
     'it is garbled': () => store({ cert: 'garbage', key: '' }),
     'its key is the wrong one': () => store({ cert: ca, key: other.key }),
     'its CA is near expiry': async () => store(await createCA(Date.now() - 3640 * DAY)),
+    'its CA may not sign for the Service': async () =>
+      store(await opensslCA('/CN=a', '-addext', 'nameConstraints=critical,permitted;DNS:example.com')),
+    'its CA is for clients only': async () =>
+      store(await opensslCA('/CN=a', '-addext', 'extendedKeyUsage=clientAuth')),
+    'its CA has a serial number that Go refuses': async () =>
+      store(await opensslCA('/CN=a', '-set_serial', '-5')),
   };
   for (const [name, harm] of Object.entries(damage)) {
     await t.test(name, async (t) => {
@@ -98,6 +105,16 @@ t.test('certificates', async (t) => {
       'and nothing else has changed',
     );
   });
+
+  for (const subject of ['/O=Müller', '/C=JP/O=証明+OU=b/emailAddress=a@example.com', '/CN=hostdrift']) {
+    await t.test(`a CA whose subject is ${subject} is kept, and works`, async (t) => {
+      const own = await opensslCA(subject);
+      await store(own);
+      t.equal(await agreement(), own.cert);
+      // The API server builds a new client, with new connections, for a new caBundle.
+      t.ok(await labelsThrough(replicas[0]));
+    });
+  }
 
   await t.test('a stored CA opens unchanged, with what else the Secret holds', async (t) => {
     await store({ cert: `\ufeff${other.cert}`, key: other.key });
