@@ -1,5 +1,18 @@
 # Rendered from deploy/chart by `npm run manifests`. Change the chart, not this file.
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: hostdrift
+  labels:
+    app.kubernetes.io/name: hostdrift
+    app.kubernetes.io/version: "0.1.0"
+description: Puts hostdrift first in the scheduler's queue, and removes no pod for it.
+# The highest that a class outside Kubernetes' own may have.
+value: 1000000000
+# The scheduler would otherwise remove any pod that holds one of hostdrift's host ports.
+preemptionPolicy: Never
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -132,7 +145,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       nodeSelector:
         kubernetes.io/os: linux
-      priorityClassName: system-cluster-critical
+      priorityClassName: hostdrift
       tolerations:
       - key: CriticalAddonsOnly
         operator: Exists
@@ -226,6 +239,8 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["hostdrift"]
+    # A later webhook may undo this one's change, or the reason for it.
+    reinvocationPolicy: IfNeeded
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
     objectSelector:
@@ -250,6 +265,8 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["hostdrift"]
+    # A later webhook may undo this one's change, or the reason for it.
+    reinvocationPolicy: IfNeeded
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers]}
       - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, replicasets, statefulsets]}
@@ -289,6 +306,8 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["hostdrift"]
+    # A later webhook may undo this one's change, or the reason for it.
+    reinvocationPolicy: IfNeeded
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs]}
     matchConditions:
@@ -322,6 +341,8 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["hostdrift"]
+    # A later webhook may undo this one's change, or the reason for it.
+    reinvocationPolicy: IfNeeded
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [podtemplates]}
     matchConditions:
@@ -398,6 +419,27 @@ webhooks:
             key.lowerAscii().startsWith('hostdrift/') && (request.operation == 'CREATE'
               || oldObject.?spec.?jobTemplate.?spec.?template.?metadata.?annotations[?key]
                  != object.?spec.?jobTemplate.?spec.?template.?metadata.?annotations[?key]))
+  # It skips no Namespace: it fails open, and is called only when someone writes a hostdrift annotation.
+  - name: namespaces.hostdrift.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    clientConfig:
+      service:
+        namespace: "hostdrift"
+        name: hostdrift
+        path: /validate
+        port: 443
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+    matchConditions:
+      - name: introduces-an-annotation
+        expression: |-
+          object.?metadata.?annotations.orValue({}).exists(key,
+            key.lowerAscii().startsWith('hostdrift/') && (request.operation == 'CREATE'
+              || oldObject.?metadata.?annotations[?key]
+                 != object.?metadata.?annotations[?key]))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

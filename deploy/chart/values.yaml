@@ -32,8 +32,10 @@ healthPort: 9744
 # `templates` labels pods and workloads' templates. `pods` leaves all templates alone.
 stamp: templates
 admission:
-  # The webhooks are not called for these. Backfill still labels their pods.
+  # The webhooks are not called for what is in these. Backfill still labels their pods.
   excludeNamespaces: []
+  # Where the API server has MutatingAdmissionPolicy, one keeps the label on templates while hostdrift is down.
+  mutatingPolicy: true
 
 # Set this where the `kubernetes` Service works only while the CNI does. Use an IP, or a name that nodes resolve.
 apiServer:
@@ -67,8 +69,10 @@ resources:
     memory: 160Mi
   limits:
     memory: 512Mi
-priorityClassName: system-cluster-critical
-# GKE admits a critical pod outside kube-system only where a ResourceQuota covers its class.
+# The chart creates the class `hostdrift`, which preempts nothing. Any other must exist, and one that preempts
+# removes the pod that holds one of the ports.
+priorityClassName: hostdrift
+# A ResourceQuota that covers the class. GKE asks for one before it admits a critical pod outside kube-system.
 priorityQuota: false
 nodeSelector:
   kubernetes.io/os: linux

@@ -1,15 +1,7 @@
 // The match conditions in deploy/chart/templates/_conditions.tpl say the same in CEL, so that an object that
 // needs no change causes no call. test/cluster/labelling.test.ts holds both to one table.
 import { LABEL } from '../names.ts';
-import {
-  asList,
-  asObject,
-  hasController,
-  isHostNetworked,
-  type ReviewRequest,
-  TEMPLATE_PATHS,
-  valueAt,
-} from './review.ts';
+import { asList, asObject, hasController, isHostNetworked, type ReviewRequest, valueAt } from './review.ts';
 
 export type PatchOperation = { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
 
@@ -39,8 +31,8 @@ function selectorNeedsLabel(selector: unknown): boolean {
 }
 
 /** The one change that an object needs, if any. */
-export function mutate({ kind, operation, object, oldObject }: ReviewRequest): PatchOperation | undefined {
-  const path = TEMPLATE_PATHS.get(kind);
+export function mutate(request: ReviewRequest): PatchOperation | undefined {
+  const { kind, templatePath: path, operation, object, oldObject } = request;
   if (!path) return undefined;
   // A Deployment that finds its ReplicaSet changed disowns it, and creates new ones without end.
   if ((kind === 'apps/ReplicaSet' || kind === '/ReplicationController') && hasController(object))

@@ -18,6 +18,8 @@ export interface ReviewRequest {
   operation: unknown;
   /** `group/Kind`, or empty for a subresource. */
   kind: string;
+  /** Absent for a kind that holds no pod. */
+  templatePath: readonly string[] | undefined;
   object: unknown;
   oldObject: unknown;
 }
@@ -43,13 +45,14 @@ export function requestOf(body: unknown): ReviewRequest {
   if (typeof uid !== 'string' || !uid) throw new Refusal(400, 'the AdmissionReview has no request.uid');
   const { group = '', kind } = asObject(type) ?? {};
   const named = typeof group === 'string' && typeof kind === 'string' && !subResource;
-  return { uid, operation, kind: named ? `${group}/${kind}` : '', object, oldObject };
+  const name = named ? `${group}/${kind}` : '';
+  return { uid, operation, kind: name, templatePath: TEMPLATE_PATHS.get(name), object, oldObject };
 }
 
 const IN_SPEC = ['spec', 'template'];
 
 /** Where each kind keeps its pod template. A Pod is its own. */
-export const TEMPLATE_PATHS: ReadonlyMap<string, readonly string[]> = new Map([
+const TEMPLATE_PATHS: ReadonlyMap<string, readonly string[]> = new Map([
   ['/Pod', []],
   ['/PodTemplate', ['template']],
   ['/ReplicationController', IN_SPEC],

@@ -1,13 +1,6 @@
 import { ANNOTATIONS, RECOVERY_ANNOTATION } from '../names.ts';
 import { type Annotation, ownAnnotations } from '../policy/annotations.ts';
-import {
-  asObject,
-  hasController,
-  isHostNetworked,
-  type ReviewRequest,
-  TEMPLATE_PATHS,
-  valueAt,
-} from './review.ts';
+import { asObject, hasController, isHostNetworked, type ReviewRequest, valueAt } from './review.ts';
 
 export interface Verdict {
   denial: string | undefined;
@@ -15,6 +8,9 @@ export interface Verdict {
 }
 
 const VALID = [...ANNOTATIONS].map(([key, values]) => `${key}: ${values.join(' or ')}`).join('; ');
+
+/** These hold back all of their pods, and can do no more than that. */
+const PLACES = ['/Node', '/Namespace'];
 
 /** Keeps an answer small whatever the object holds. */
 const MAX_REMARKS = 10;
@@ -41,9 +37,11 @@ function whyIdle(
   request: ReviewRequest,
   holder: readonly string[],
 ): string | undefined {
-  const templatePath = TEMPLATE_PATHS.get(request.kind);
+  const { templatePath } = request;
   if (!templatePath) {
-    return key === RECOVERY_ANNOTATION && value === 'never' ? undefined : 'a Node takes only "never"';
+    return key === RECOVERY_ANNOTATION && value === 'never'
+      ? undefined
+      : `a ${request.kind.slice(1)} takes only "never"`;
   }
   if (holder.length < templatePath.length) return `put it in ${templatePath.join('.')}.metadata.annotations`;
   return isHostNetworked(valueAt(request.object, holder))
@@ -52,7 +50,7 @@ function whyIdle(
 }
 
 export function validate(request: ReviewRequest): Verdict {
-  const templatePath = request.kind === '/Node' ? [] : TEMPLATE_PATHS.get(request.kind);
+  const templatePath = PLACES.includes(request.kind) ? [] : request.templatePath;
   const faults: string[] = [];
   const warnings: string[] = [];
   for (const holder of templatePath ? metadataHolders(templatePath) : []) {

@@ -10,6 +10,7 @@ const ownerReferences = [
 const aPod = (annotations, spec, metadata) => (name) =>
   pod('default', name, spec, { annotations, ...metadata });
 const aNode = (annotations) => (name) => node(name, '10.0.0.1', { annotations });
+const aNamespace = (annotations) => (name) => ({ kind: 'Namespace', metadata: { name, annotations } });
 const aDaemonSet = (annotations, own) => (name) => {
   const object = workload('DaemonSet', 'default', name, { annotations });
   return { ...object, metadata: { ...object.metadata, annotations: own } };
@@ -87,6 +88,20 @@ export const CASES = [
   },
   { name: 'never, on a Node', sent: aNode(never) },
   { name: 'always, on a Node', sent: aNode({ [RECOVERY]: 'always' }), warning: /a Node takes only/ },
+  { name: 'a plain Namespace', sent: aNamespace(), quiet: true },
+  { name: 'never, on a Namespace', sent: aNamespace(never) },
+  {
+    name: 'always, on a Namespace',
+    sent: aNamespace({ [RECOVERY]: 'always' }),
+    warning: /a Namespace takes only/,
+  },
+  { name: 'a misspelling on a Namespace', stored: aNamespace(), sent: aNamespace(typo), denial: valid },
+  {
+    name: 'one that a Namespace is stored with',
+    stored: aNamespace(typo),
+    sent: aNamespace({ ...typo, a: 'b' }),
+    quiet: true,
+  },
 ].map(({ stored, sent, ...rest }, row) => ({
   ...rest,
   stored: stored?.(`note-${row}`),

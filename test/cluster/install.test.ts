@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { delimiter, dirname, join, relative } from 'node:path';
 import t from 'tap';
+import { switchDataOf, modeOf } from '../../src/policy/rules.ts';
 import { CHART, INSTALL_YAML, render } from '../support/chart.ts';
 import { client, pathOf, ref } from '../support/client.ts';
 import {
@@ -38,6 +39,7 @@ const bundles = async () =>
 const ownPods = () => api.list('Pod', 'hostdrift');
 
 async function leavesNoTrace(t) {
+  t.notMatch(await plane.kubectl(['get', 'priorityclasses']), /hostdrift/);
   t.same((await Promise.all(clusterWide.map(api.get))).filter(Boolean), [], 'nothing cluster-wide is left');
   t.same(await user.uids(), running, "no user's pod has restarted");
 }
@@ -46,7 +48,30 @@ t.test('Helm installs, upgrades and uninstalls', async (t) => {
   const env = { KUBECONFIG: plane.kubeconfig, HOME: plane.folder };
   const helm = async (...args) => mustRun(await tool('helm'), [...args, '--namespace=hostdrift'], { env });
   await plane.namespace('hostdrift');
-  await helm('install', 'hostdrift', CHART);
+  const notes = await helm('install', 'hostdrift', CHART);
+  await t.test('the emergency stop in its notes works, whatever the switch holds', async (t) => {
+    const [, command] = /Stop all deletes:\n(.*)/.exec(notes);
+    const PATH = dirname(await tool('kubectl')) + delimiter + process.env.PATH;
+    const enabled = { recovery: 'enabled' };
+    const switches = {
+      absent: undefined,
+      empty: {},
+      enabled: { data: enabled },
+      'a misspelt key': { data: { recovry: 'disabled' } },
+      'binary data': { binaryData: { recovery: btoa('enabled') } },
+      immutable: { data: enabled, immutable: true },
+    };
+    for (const [name, fields] of Object.entries(switches)) {
+      const before = fields && (await api.create({ ...SWITCH, ...fields }));
+      for (let times = 0; times < 2; times++) await mustRun('sh', ['-c', command], { env: { ...env, PATH } });
+      const after = await api.get(SWITCH);
+      t.equal(modeOf('enabled', switchDataOf(after)), 'disabled', name);
+      // No switch means `enabled`, however briefly.
+      if (before && !before.immutable)
+        t.equal(after.metadata.uid, before.metadata.uid, 'and is never absent');
+      await api.remove(SWITCH);
+    }
+  });
   const kubeconfig = plane.writeKubeconfig({ token: await plane.tokenFor('hostdrift', 'hostdrift') });
   const server = await spawnServer(plane, { kubeconfig, port: await freePort() });
   t.teardown(() => server.stop());
@@ -62,6 +87,20 @@ t.test('Helm installs, upgrades and uninstalls', async (t) => {
   await leavesNoTrace(t);
   await api.remove(SWITCH);
   await until('its pods to go', async () => (await ownPods()).length === 0);
+});
+
+t.test('hostdrift preempts no pod that holds its port', async (t) => {
+  const containers = [{ name: 'main', image: 'example', ports: [{ containerPort: 9743 }] }];
+  const holders = uidsOf(await user.deploy('DaemonSet', 'holder', { pods: { containers } }));
+  await plane.kubectl(['apply', '-f', INSTALL_YAML]);
+  const verdictOn = ({ status }) => status.conditions?.find(({ reason }) => reason === 'Unschedulable');
+  const own = await until("the scheduler's verdict", async () => (await ownPods()).find(verdictOn));
+  t.match(verdictOn(own).message, /free ports.*preemptionPolicy=Never/);
+  t.same([own.spec.priority, uidsOf(await user.healthy(2, 'holder'))], [1e9, holders]);
+
+  await api.remove(ref('DaemonSet', 'user', 'holder'));
+  t.ok(await until('it to take the freed port', async () => (await api.get(own)).spec.nodeName));
+  await until('the holders to go', async () => (await user.pods('holder')).length === 0);
 });
 
 t.test('every rendering of the chart is valid', async (t) => {
@@ -88,6 +127,8 @@ t.test('kubectl installs, where Pod Security would refuse hostNetwork', async (t
   await api.patch(ref('Namespace', undefined, 'hostdrift'), {
     metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'baseline' } },
   });
+  await api.remove(ref('Deployment', 'hostdrift', 'hostdrift'));
+  await until('its pods to go', async () => (await ownPods()).length === 0);
   await install(plane);
   const [own] = await until('its pod', async () => (await ownPods()).length === 1 && ownPods());
   t.match(own, {

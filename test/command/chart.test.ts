@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import which from 'which';
 import { serveCommand } from '../../src/flags.ts';
-import { CHART, INSTALL_YAML, objectsIn, render, renderInstall } from '../support/chart.ts';
+import { CHART, INSTALL_YAML, objectsIn, policyIn, render, renderInstall } from '../support/chart.ts';
 import { run, scratchFolder } from '../support/processes.ts';
 import { ROOT, tool } from '../support/tools.ts';
 
@@ -79,9 +79,35 @@ t.test('typos are refused', async (t) => {
     [{ hold: ['app'] }, /hold/],
     [{ stamp: 'pod' }, /stamp/],
     [{ port: 9744 }, /must differ/],
+    [{ settle: '48h' }, /settle must be at most 24h/],
     [{ certificates: { source: 'provided' } }, /is required/],
   ];
   for (const [values, cause] of rows) await t.rejects(render(values), cause, JSON.stringify(values));
+});
+
+t.test('the MutatingAdmissionPolicy takes the latest version that is served', async (t) => {
+  const rows = [
+    [{}, [], []],
+    [{}, ['v1beta1'], ['v1beta1', 'v1beta1']],
+    [{}, ['v1', 'v1beta1'], ['v1', 'v1']],
+    [{ stamp: 'pods' }, ['v1'], []],
+    [{ admission: { mutatingPolicy: false } }, ['v1'], []],
+  ];
+  for (const [values, served, picked] of rows) {
+    const versions = objectsIn(await render(values, undefined, served.map(policyIn)))
+      .filter(({ kind }) => kind.startsWith('MutatingAdmissionPolicy'))
+      .map(({ apiVersion }) => apiVersion.split('/')[1]);
+    t.same(versions, picked, JSON.stringify([values, served]));
+  }
+});
+
+t.test("someone else's priority class takes the place of the chart's", async (t) => {
+  const priorityClassName = 'system-cluster-critical';
+  const { pod, PriorityClass, ResourceQuota } = await rendered({ priorityClassName, priorityQuota: true });
+  t.same(
+    [pod.priorityClassName, PriorityClass, ResourceQuota.spec.scopeSelector.matchExpressions[0].values],
+    [priorityClassName, undefined, [priorityClassName]],
+  );
 });
 
 t.test('values reach the objects', async (t) => {

@@ -8,7 +8,9 @@ export const INSTALL_YAML = join(ROOT, 'deploy/install.yaml');
 
 export const objectsIn = (yaml) => loadAll(yaml).filter(Boolean);
 
-export async function render(values = {}, namespace = 'hostdrift') {
+export const policyIn = (version) => `admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`;
+
+export async function render(values = {}, namespace = 'hostdrift', apiVersions = []) {
   const args = [
     'template',
     'hostdrift',
@@ -17,6 +19,7 @@ export async function render(values = {}, namespace = 'hostdrift') {
     namespace,
     '--kube-version=1.30.0',
     '--values=-',
+    ...apiVersions.map((version) => `--api-versions=${version}`),
   ];
   return mustRun(await tool('helm'), args, { input: JSON.stringify(values) });
 }

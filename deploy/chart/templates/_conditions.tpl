@@ -7,6 +7,13 @@ The decisions of src/admission in CEL, so that an object that needs nothing caus
 object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
 {{- end }}
 
+{{- define "hostdrift.notAControlledReplicaSet" -}}
+- name: not-a-controlled-replica-set
+  expression: |-
+    !(request.kind.kind in ['ReplicaSet', 'ReplicationController']
+      && {{ include "hostdrift.controlled" . }})
+{{- end }}
+
 {{/* Takes the path to the object that holds `template`. */}}
 {{- define "hostdrift.templateNeedsChange" -}}
 {{- $key := include "hostdrift.label" . | squote -}}
@@ -26,8 +33,9 @@ object{{ $network }}
        .exists(e, e.key == {{ $key }} && e.operator in ['In', 'Exists'])
 {{- end }}
 
+{{/* Takes the paths to the objects that have metadata. */}}
 {{- define "hostdrift.introducesAnnotation" -}}
-{{- range $index, $holder := list "" ".?template" ".?spec.?template" ".?spec.?jobTemplate" ".?spec.?jobTemplate.?spec.?template" }}
+{{- range $index, $holder := . }}
 {{- $annotations := printf "%s.?metadata.?annotations" $holder }}
 {{- if $index }}
 || {{ end -}}

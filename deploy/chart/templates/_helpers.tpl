@@ -62,9 +62,19 @@ clientConfig:
   caBundle: {{ required "certificates.provided.ca is required" .provided.ca | b64enc }}
   {{- end }}
   {{- end }}
+{{- end }}
+
+{{- define "hostdrift.namespaceSelector" -}}
 namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ prepend $root.Values.admission.excludeNamespaces $root.Release.Namespace | uniq | toJson }}
+      values: {{ prepend (.Values.admission.excludeNamespaces | default list) .Release.Namespace | uniq | toJson }}
+{{- end }}
+
+{{- define "hostdrift.mutatingWebhook" -}}
+{{ include "hostdrift.webhook" (list . "/mutate") }}
+{{ include "hostdrift.namespaceSelector" . }}
+# A later webhook may undo this one's change, or the reason for it.
+reinvocationPolicy: IfNeeded
 {{- end }}

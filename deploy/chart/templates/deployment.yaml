@@ -1,5 +1,5 @@
 {{- $secret := include "hostdrift.servingSecret" . -}}
-{{- if eq (int .Values.port) (int .Values.healthPort) }}{{ fail "port and healthPort must differ" }}{{ end -}}
+{{- include "hostdrift.checkValues" .Values -}}
 {{- with .Values -}}
 apiVersion: apps/v1
 kind: Deployment

@@ -4,7 +4,7 @@ metadata:
   {{- include "hostdrift.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: pods.hostdrift.internal
-    {{- include "hostdrift.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "hostdrift.mutatingWebhook" . | nindent 4 }}
     rules:
       - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
     objectSelector:
@@ -15,21 +15,18 @@ webhooks:
         expression: has(object.spec.hostNetwork) && object.spec.hostNetwork
   {{- if eq .Values.stamp "templates" }}
   - name: workloads.hostdrift.internal
-    {{- include "hostdrift.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "hostdrift.mutatingWebhook" . | nindent 4 }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [replicationcontrollers]}
       - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, replicasets, statefulsets]}
       - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
     matchConditions:
-      - name: not-a-controlled-replica-set
-        expression: |-
-          !(request.kind.kind in ['ReplicaSet', 'ReplicationController']
-            && {{ include "hostdrift.controlled" . }})
+      {{- include "hostdrift.notAControlledReplicaSet" . | nindent 6 }}
       - name: needs-change
         expression: |-
           {{- include "hostdrift.templateNeedsChange" ".?spec" | nindent 10 }}
   - name: cronjobs.hostdrift.internal
-    {{- include "hostdrift.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "hostdrift.mutatingWebhook" . | nindent 4 }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs]}
     matchConditions:
@@ -37,7 +34,7 @@ webhooks:
         expression: |-
           {{- include "hostdrift.templateNeedsChange" ".?spec.?jobTemplate.?spec" | nindent 10 }}
   - name: podtemplates.hostdrift.internal
-    {{- include "hostdrift.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "hostdrift.mutatingWebhook" . | nindent 4 }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [podtemplates]}
     matchConditions:

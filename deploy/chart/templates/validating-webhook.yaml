@@ -5,6 +5,7 @@ metadata:
 webhooks:
   - name: annotations.hostdrift.internal
     {{- include "hostdrift.webhook" (list . "/validate") | nindent 4 }}
+    {{- include "hostdrift.namespaceSelector" . | nindent 4 }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [nodes, pods, podtemplates, replicationcontrollers]}
       - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [daemonsets, deployments, replicasets, statefulsets]}
@@ -16,4 +17,13 @@ webhooks:
           || !{{ include "hostdrift.controlled" . }}
       - name: introduces-an-annotation
         expression: |-
-          {{- include "hostdrift.introducesAnnotation" . | nindent 10 }}
+          {{- include "hostdrift.introducesAnnotation" (list "" ".?template" ".?spec.?template" ".?spec.?jobTemplate" ".?spec.?jobTemplate.?spec.?template") | nindent 10 }}
+  # It skips no Namespace: it fails open, and is called only when someone writes a hostdrift annotation.
+  - name: namespaces.hostdrift.internal
+    {{- include "hostdrift.webhook" (list . "/validate") | nindent 4 }}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+    matchConditions:
+      - name: introduces-an-annotation
+        expression: |-
+          {{- include "hostdrift.introducesAnnotation" (list "") | nindent 10 }}
