@@ -13,6 +13,7 @@ import { freePort, request } from '../support/http.ts';
 import { pod } from '../support/objects.ts';
 import { mustRun } from '../support/processes.ts';
 import { review } from '../support/reviews.ts';
+import { ROOT } from '../support/tools.ts';
 import { until } from '../support/until.ts';
 import { offline, writeKeyPair } from './offline.ts';
 
@@ -30,9 +31,11 @@ function mount(pair) {
 mount(serving);
 for (const name of ['tls.crt', 'tls.key']) symlinkSync(`..data/${name}`, join(certDir, name));
 
+// The memory limit is for the image, so this takes its flags for Node.
+const nodeArgs = readFileSync(join(ROOT, 'Dockerfile'), 'utf8').match(/--max-[a-z-]+=\d+/g) ?? [];
 const server = await spawnServer(
   {},
-  { kubeconfig, port: await freePort(), args: ['--cert-dir', certDir, '--log-level=trace'] },
+  { kubeconfig, nodeArgs, port: await freePort(), args: ['--cert-dir', certDir, '--log-level=trace'] },
 );
 t.teardown(() => server.stop());
 await server.ready();
