@@ -202,10 +202,10 @@ spec:
             timeoutSeconds: 2
           resources:
             limits:
-              memory: 512Mi
+              memory: 768Mi
             requests:
               cpu: 50m
-              memory: 160Mi
+              memory: 192Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -66,9 +66,10 @@ replicas: 1
 resources:
   requests:
     cpu: 50m
-    memory: 160Mi
+    memory: 192Mi
   limits:
-    memory: 512Mi
+    # A burst of the largest reviews takes up to 500 MiB.
+    memory: 768Mi
 # The chart creates the class `hostdrift`, which preempts nothing. Any other must exist, and one that preempts
 # removes the pod that holds one of the ports.
 priorityClassName: hostdrift
