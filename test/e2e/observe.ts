@@ -1,23 +1,26 @@
 // What a user of the cluster can see.
+import { ref } from '../support/client.ts';
 import { NODE_NAME } from './cluster/addresses.ts';
 
 const LABEL = 'operator.tigera.io/hostNetworked';
 
 export function observer({ api, fetch }) {
   async function reportedIP() {
-    const { status } = await api.get(`/api/v1/nodes/${NODE_NAME}`);
+    const { status } = await api.get(ref('Node', undefined, NODE_NAME));
     return status.addresses.find(({ type }) => type === 'InternalIP').address;
   }
 
   /** The one pod in a namespace, with the addresses that its Service advertises as ready. */
   async function onlyPod(namespace, service) {
-    const { items } = await api.get(`/api/v1/namespaces/${namespace}/pods`);
+    const items = await api.list('Pod', namespace);
     if (items.length !== 1) throw new Error(`${items.length} pods in ${namespace}`);
     const [{ metadata, status }] = items;
-    const slices = await api.get(
-      `/apis/discovery.k8s.io/v1/namespaces/${namespace}/endpointslices?labelSelector=kubernetes.io/service-name=${service}`,
+    const slices = await api.list(
+      'EndpointSlice',
+      namespace,
+      `?labelSelector=kubernetes.io/service-name=${service}`,
     );
-    const endpoints = slices.items.flatMap((slice) => slice.endpoints ?? []);
+    const endpoints = slices.flatMap((slice) => slice.endpoints ?? []);
     const container = status.containerStatuses?.[0];
     return {
       name: metadata.name,
@@ -40,7 +43,7 @@ export function observer({ api, fetch }) {
 
   /** A dry run stores nothing, so only the webhook can have added the label. */
   async function labelsNewPods() {
-    const { metadata } = await api.post('/api/v1/namespaces/default/pods?dryRun=All', {
+    const { metadata } = await api.call('POST', '/api/v1/namespaces/default/pods?dryRun=All', {
       metadata: { name: 'probe' },
       spec: { hostNetwork: true, containers: [{ name: 'probe', image: 'none' }] },
     });
@@ -49,8 +52,10 @@ export function observer({ api, fetch }) {
 
   /** What hostdrift has said on the Node about recovering this pod. */
   async function recoveriesOf({ name }) {
-    const { items } = await api.get(
-      '/api/v1/events?fieldSelector=reason=StalePodRecovered,involvedObject.kind=Node',
+    const items = await api.list(
+      'Event',
+      undefined,
+      '?fieldSelector=reason=StalePodRecovered,involvedObject.kind=Node',
     );
     return items.map(({ message }) => message).filter((message) => message.includes(name));
   }

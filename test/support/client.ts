@@ -29,12 +29,13 @@ export function pathOf({ kind, metadata: { namespace, name } }) {
   return [prefix, namespace && `namespaces/${namespace}`, resource, name].filter(Boolean).join('/');
 }
 
-export function client({ url, ca }, token) {
+export function client({ url, ca, socketPath }, token) {
   const agent = new Agent({ keepAlive: true, ca, maxSockets: 32 });
   const raw = (method, path, body, type = 'application/json') =>
     request(url + path, {
       method,
       agent,
+      socketPath,
       body: body && JSON.stringify(body),
       headers: { authorization: `Bearer ${token}`, 'content-type': type, 'user-agent': 'tests' },
     });

@@ -1,7 +1,7 @@
-// A real control plane on free loopback ports: etcd, the API server, the controller manager and the scheduler.
+// A real control plane: etcd, the API server, the controller manager and the scheduler.
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { openSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { client, ref } from './client.ts';
 import { freePort } from './http.ts';
 import { mustRun, run, scratchFolder, start } from './processes.ts';
@@ -41,38 +41,54 @@ const AUDIT_POLICY = {
   ],
 };
 
-export async function startPlane({ controllers = true, apiServerFlags = [] } = {}) {
+/** Where a plane runs unless it is told otherwise: on free loopback ports, for simulated kubelets. */
+const loopback = async (folder) => ({
+  address: '127.0.0.1',
+  port: await freePort(),
+  logs: folder,
+  command: (program, args) => [program, args],
+  apiServerFlags: ['--bind-address=127.0.0.1', '--disable-admission-plugins=TaintNodesByCondition'],
+  controllerFlags: [`--controllers=${CONTROLLERS}`],
+});
+
+/** `site` has the fields of `loopback`, and may add a `socketPath` to the API server and more `tokens`. */
+export async function startPlane({ controllers = true, apiServerFlags = [], site = undefined } = {}) {
   const folder = scratchFolder();
+  site ??= await loopback(folder);
+  const { address, port, socketPath, command, tokens = [] } = site;
+  const logOf = (name) => join(site.logs, `${name}.log`);
   const file = (name, content) => {
     if (content !== undefined) writeFileSync(join(folder, name), content);
     return join(folder, name);
   };
   const running = new Map();
   async function launch(name, args) {
-    const log = openSync(file(`${name}.log`), 'a');
-    running.set(name, start(await tool(name), args, { stdio: ['ignore', log, log] }));
+    const log = openSync(logOf(name), 'a');
+    running.set(name, start(...command(await tool(name), args), { stdio: ['ignore', log, log] }));
   }
   const started = (name, condition) =>
     until(`${name} to start`, condition, { seconds: 120 }).catch((error) => {
-      throw new Error(`${error.message}\n${readFileSync(file(`${name}.log`), 'utf8').slice(-2000)}`);
+      throw new Error(`${error.message}\n${readFileSync(logOf(name), 'utf8').slice(-2000)}`);
     });
 
-  const [etcdURL, peerURL, port] = [
-    `http://127.0.0.1:${await freePort()}`,
-    `http://127.0.0.1:${await freePort()}`,
-    await freePort(),
-  ];
+  const [etcdURL, peerURL] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
   const token = randomUUID();
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const tokenKey = file('tokens.key', privateKey.export({ type: 'sec1', format: 'pem' }));
-  const kubectlArgs = (args) => ['--kubeconfig', plane.kubeconfig, '--cache-dir', file('kubectl'), ...args];
+  const tokenFile = file('tokens.csv', [`${token},admin,admin,system:masters`, ...tokens].join('\n'));
+  // The one that came with the API server, as another on PATH may be too old for it.
+  const env = { ...process.env, TEST_BIN_DIR: dirname(await tool('kube-apiserver')) };
+  const kubectlPath = await tool('kubectl', { env });
+  const kubectl = (args) =>
+    command(kubectlPath, ['--kubeconfig', plane.kubeconfig, '--cache-dir', file('kubectl'), ...args]);
 
   const plane = {
     folder,
     file,
     port,
     token,
-    url: `https://127.0.0.1:${port}`,
+    socketPath,
+    url: `https://${address}:${port}`,
 
     /** Its data is in `file('etcd')`. */
     startEtcd: () =>
@@ -88,15 +104,13 @@ export async function startPlane({ controllers = true, apiServerFlags = [] } = {
     async startApiServer() {
       await launch('kube-apiserver', [
         `--etcd-servers=${etcdURL}`,
-        '--bind-address=127.0.0.1',
-        '--advertise-address=127.0.0.1',
+        `--advertise-address=${address}`,
         '--endpoint-reconciler-type=none',
         `--secure-port=${port}`,
         `--cert-dir=${folder}`,
-        `--token-auth-file=${file('tokens.csv', `${token},admin,admin,system:masters\n`)}`,
-        '--authorization-mode=RBAC',
+        `--token-auth-file=${tokenFile}`,
+        '--authorization-mode=Node,RBAC',
         '--allow-privileged',
-        '--disable-admission-plugins=TaintNodesByCondition',
         '--service-cluster-ip-range=10.96.0.0/16',
         '--service-account-issuer=https://kubernetes.default.svc',
         `--service-account-key-file=${tokenKey}`,
@@ -104,6 +118,7 @@ export async function startPlane({ controllers = true, apiServerFlags = [] } = {
         `--audit-policy-file=${file('audit.json', JSON.stringify(AUDIT_POLICY))}`,
         `--audit-log-path=${file('audit.log')}`,
         '--audit-log-maxsize=2000',
+        ...site.apiServerFlags,
         ...apiServerFlags,
       ]);
       await started('kube-apiserver', async () => {
@@ -136,8 +151,8 @@ export async function startPlane({ controllers = true, apiServerFlags = [] } = {
       return (await plane.api.call('POST', path, { spec })).status.token;
     },
 
-    kubectl: async (args, options) => mustRun(await tool('kubectl'), kubectlArgs(args), options),
-    tryKubectl: async (args, options) => run(await tool('kubectl'), kubectlArgs(args), options),
+    kubectl: (args, options) => mustRun(...kubectl(args), options),
+    tryKubectl: (args, options) => run(...kubectl(args), options),
     metrics: async () => (await plane.api.raw('GET', '/metrics')).text,
     /** hostdrift's calls, and everyone's writes to a Node's status. */
     audit: () =>
@@ -172,7 +187,8 @@ export async function startPlane({ controllers = true, apiServerFlags = [] } = {
     await launch('kube-scheduler', shared);
     await launch('kube-controller-manager', [
       ...shared,
-      `--controllers=${CONTROLLERS}`,
+      ...site.controllerFlags,
+      `--root-ca-file=${file('apiserver.crt')}`,
       `--flex-volume-plugin-dir=${file('flex')}`,
     ]);
     await started('kube-controller-manager', () =>

@@ -55,5 +55,8 @@ export async function startMachine({ isolate = [], cgroups = [], logs = '' } = {
     await holder.exited;
   }
 
-  return { pid: holder.pid, run, daemon, powerOff };
+  /** What to start on the host, for a program to run in here. */
+  const command = (program, args) => ['bash', inside([program, ...args])];
+
+  return { pid: holder.pid, command, run, daemon, powerOff };
 }
