@@ -19,7 +19,7 @@ metadata:
   name: "hostdrift"
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     # Pod Security's baseline level refuses hostNetwork.
     pod-security.kubernetes.io/enforce: privileged
 ---
@@ -30,7 +30,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -38,7 +38,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete, patch]}
@@ -60,7 +60,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hostdrift}
 subjects:
   - {kind: ServiceAccount, name: hostdrift, namespace: "hostdrift"}
@@ -72,7 +72,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [hostdrift-state], verbs: [get, update]}
@@ -90,7 +90,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hostdrift}
 subjects:
   - {kind: ServiceAccount, name: hostdrift, namespace: "hostdrift"}
@@ -102,7 +102,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: hostdrift
@@ -116,7 +116,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   selector:
@@ -129,7 +129,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: hostdrift
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
         operator.tigera.io/hostNetworked: "true"
     spec:
       serviceAccountName: hostdrift
@@ -170,7 +170,7 @@ spec:
         tolerationSeconds: 120
       containers:
         - name: hostdrift
-          image: "hostdrift:0.1.0"
+          image: "hostdrift:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -218,7 +218,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # AKS would rewrite the selectors otherwise.
     admissions.enforcer/disabled: "true"
@@ -367,7 +367,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     # AKS would rewrite the selectors otherwise.
     admissions.enforcer/disabled: "true"
@@ -447,7 +447,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -511,7 +511,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: hostdrift
   validationActions: [Deny]

@@ -2,8 +2,8 @@ apiVersion: v2
 name: hostdrift
 description: Labels host-network pods, and replaces them when their node's IP changes
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [hostNetwork, admission-webhook, calico]
 annotations:
