@@ -1,7 +1,8 @@
-ARG BUILD_IMAGE=node:26-slim
-ARG BASE_IMAGE=node:26-slim
+ARG BASE_IMAGE=docker.io/library/node:26-slim
+ARG BUILD_IMAGE=${BASE_IMAGE}
 
 # The bundle is plain JavaScript, so one build serves every architecture.
+# `npm run release` replaces this stage by the /build/dist that it has built.
 FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build
 WORKDIR /build
 COPY package.json package-lock.json ./
