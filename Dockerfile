@@ -19,5 +19,6 @@ COPY --from=build /build/dist /app
 # A number, so that the kubelet can tell that it is not root.
 USER 1000:1000
 EXPOSE 9743 9744
-ENTRYPOINT ["node", "/app/hostdrift.cjs"]
+# V8 sizes its heap by the machine, and would let garbage take more than all that hostdrift keeps.
+ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "/app/hostdrift.cjs"]
 CMD ["serve"]

@@ -11,7 +11,7 @@ const forbid = (regex, message) => ({
 });
 
 export default defineConfig(
-  { ignores: ['dist', '.cache', '.tap'] },
+  { ignores: ['dist', '.cache', '.tap', 'release'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },

@@ -6,7 +6,7 @@ metadata:
   name: hostdrift
   labels:
     app.kubernetes.io/name: hostdrift
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 description: Puts hostdrift first in the scheduler's queue, and removes no pod for it.
 # The highest that a class outside Kubernetes' own may have.
 value: 1000000000

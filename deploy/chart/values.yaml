@@ -1,5 +1,5 @@
 image:
-  # Build the Dockerfile, push it to a registry that your nodes reach, and name it here.
+  # A released chart names its own image here and in `digest`.
   repository: hostdrift
   # Defaults to the chart's appVersion.
   tag: ""

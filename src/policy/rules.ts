@@ -51,7 +51,11 @@ export function askedBy(data: SwitchData): Mode | undefined {
   const values = entries
     .filter(([key]) => normalized(key) === SWITCH_KEY)
     .map(([, value]) => normalized(value));
-  return MODES.find((mode) => values.join() === mode);
+  // The emergency stop writes the exact key, and must win over a leftover in another spelling.
+  const value = data[SWITCH_KEY] === undefined ? values.join() : normalized(data[SWITCH_KEY]);
+  return MODES.find(
+    (mode) => value === mode && (mode !== 'enabled' || values.every((other) => other === mode)),
+  );
 }
 
 /** The stricter of the flag and the switch. One that is misspelt was probably meant to stop deletes. */

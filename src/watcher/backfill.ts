@@ -1,7 +1,7 @@
 // Labels pods that are older than the install, or were created while the webhook was down.
 import { causeOf } from '../cause.ts';
 import { sleep } from '../clock.ts';
-import { ApiError } from '../cluster/errors.ts';
+import { pauseAfter } from '../cluster/errors.ts';
 import { SECOND } from '../durations.ts';
 import { LABEL } from '../names.ts';
 import { isWatched } from '../policy/drift.ts';
@@ -35,7 +35,7 @@ export function backfill(
       reporter.log.warn({ namespace: pod.namespace, pod: pod.name }, causeOf(error));
       clock.after(RETRY_POD_AFTER, () => consider(pod.uid));
       // A missing permission fails every pod, and should not flood the log.
-      return Math.max(SECOND, error instanceof ApiError ? error.retryAfter : 0);
+      return pauseAfter(error, SECOND);
     }
   }
 

@@ -1,5 +1,5 @@
 // One pass over one workload: recount, plan, report, act, and say when to look again.
-import { ApiError } from '../cluster/errors.ts';
+import { pauseAfter } from '../cluster/errors.ts';
 import { isBudgetRefusal } from '../cluster/workloads.ts';
 import { backoff, SECOND } from '../durations.ts';
 import { type Finding, type Plan, ROUND } from '../policy/plan.ts';
@@ -84,10 +84,7 @@ export class Reconciler {
     // A budget's refusal names a pause too, but its watch tells sooner when to go on.
     const fault = isBudgetRefusal(error) ? undefined : error;
     // A cache mostly catches up within milliseconds.
-    const pause = Math.max(
-      backoff(fault ? tries : tries - 4),
-      fault instanceof ApiError ? fault.retryAfter : 0,
-    );
+    const pause = pauseAfter(fault, backoff(fault ? tries : tries - 4));
     progress.retry = { at: Math.max(this.#parts.clock.now() + pause, progress.retry?.at ?? 0), tries, fault };
   }
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { causeOf } from '../cause.ts';
 import type { Clock } from '../clock.ts';
-import { ApiError, hasCode } from '../cluster/errors.ts';
+import { hasCode, pauseAfter } from '../cluster/errors.ts';
 import type { StateStore } from '../cluster/state.ts';
 import { SECOND } from '../durations.ts';
 import { STATE } from '../names.ts';
@@ -106,7 +106,7 @@ export class Saver {
     } catch (error) {
       // Without a resourceVersion, 404 means that the namespace is missing.
       const overtaken = hasCode(error, 409) || (hasCode(error, 404) && resourceVersion);
-      this.#notBefore = clock.now() + (error instanceof ApiError ? error.retryAfter : 0);
+      this.#notBefore = clock.now() + pauseAfter(error, 0);
       this.saveSoon(overtaken ? BATCH : BATCH * Math.min(this.#failures + 1, 10));
       if (overtaken) await this.load();
       else this.#failed(error);

@@ -2,6 +2,7 @@
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { causeOf } from '../cause.ts';
 import { type Clock, sleep } from '../clock.ts';
+import { pauseAfter } from '../cluster/errors.ts';
 import type { Cluster } from '../cluster/workloads.ts';
 import { backoff, SECOND } from '../durations.ts';
 import { NAME, SWITCH_KEY } from '../names.ts';
@@ -121,7 +122,7 @@ export function startWatcher(given: WatcherParts): Watcher {
         loaded = own === term;
       } catch (error) {
         log.warn(causeOf(error));
-        await sleep(clock, backoff(failures));
+        await sleep(clock, pauseAfter(error, backoff(failures)));
       }
     }
     if (own !== term) return;

@@ -1,23 +1,23 @@
 // One cluster goes through every scenario in turn, each of which moves its node to another address.
-import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { INSTALL_YAML, objectsIn } from '../support/chart.ts';
+import { INSTALL_YAML } from '../support/chart.ts';
+import { ref } from '../support/client.ts';
+import { workload as workloadOf } from '../support/objects.ts';
 import { until } from '../support/until.ts';
-import { nodeIP } from './cluster/addresses.ts';
-import { startCluster } from './cluster/cluster.ts';
-import { buildImages, SHELL_IMAGE } from './image/build.ts';
+import { NODE_NAME } from './cluster/addresses.ts';
+import { SHELL_IMAGE } from './image/build.ts';
 import { inspectImage } from './image/inspect.ts';
-import { observer } from './observe.ts';
 import { obstacle } from './requirements.ts';
+import { buildShippedImages, servingAt, startSite } from './site.ts';
 import { eventually, stopwatch } from './waiting.ts';
 
-const WORKLOAD_YAML = fileURLToPath(new URL('workload.yaml', import.meta.url));
+const DOUBLE_REBOOTS = Number(process.env.TEST_DOUBLE_REBOOTS ?? 1);
 
 const whyNot = await obstacle();
 if (whyNot) throw new Error(`cannot run a kubelet here: ${whyNot}`);
 
-let images, cluster, see, stopCluster;
+let images, site, cluster, see, stopCluster;
 t.setTimeout(1800_000);
 t.teardown(() => stopCluster?.());
 
@@ -30,16 +30,9 @@ async function scenario(name, body) {
   t.comment(await cluster.kubectl('get', 'nodes,pods,events', '--all-namespaces', '--output=wide'));
 }
 
-let moves = 0;
-const currentIP = () => nodeIP(moves);
-const nextIP = () => nodeIP(++moves);
-
+const currentIP = () => site.currentIP();
 const workload = () => see.workload(currentIP());
 const currentPods = async () => ({ workload: await workload(), hostdrift: await see.hostdrift() });
-const servingAt = (ip) => ({ status: ip, endpoints: ip, ready: true, terminating: false });
-
-const nodeReportsItsIP = () =>
-  until('the Node to report its IP', async () => (await see.reportedIP()) === currentIP(), { seconds: 120 });
 
 const expectWorkloadAt = (t, ip, more = {}) =>
   eventually(t, `the workload's status, env and EndpointSlice are ${ip}`, workload, {
@@ -74,25 +67,8 @@ async function expectRecovery(t, before, lap) {
   return message;
 }
 
-/**
- * Pods keep the old address only if they start before the Node shows the new one. The kubelet looks up its
- * own name before it reports an address, so stalling DNS decides that race the same way each time.
- */
-async function rebootWithSlowDNS(pods) {
-  const before = await Promise.all(pods.map((look) => look()));
-  await cluster.node.cutPower();
-  await cluster.dns.stall();
-  await cluster.node.boot(nextIP());
-  for (const [index, look] of pods.entries()) {
-    const restarted = ({ container }) => container && container !== before[index].container;
-    await until(`${before[index].name} to run again`, async () => restarted(await look()), { seconds: 120 });
-  }
-  await cluster.dns.resume();
-}
-
 await scenario('the Dockerfile builds a lean image', async (t) => {
-  const deployment = objectsIn(readFileSync(INSTALL_YAML, 'utf8')).find(({ kind }) => kind === 'Deployment');
-  images = await buildImages(deployment.spec.template.spec.containers[0].image);
+  images = await buildShippedImages();
   const { user, addedFiles } = await inspectImage(images.hostdrift);
   t.match(user, /^[1-9]\d*(:|$)/, 'runs as a numeric user other than root');
   t.same(
@@ -103,18 +79,15 @@ await scenario('the Dockerfile builds a lean image', async (t) => {
 });
 
 await scenario('a workload starts on the first address', async (t) => {
-  cluster = await startCluster({ sandboxImage: SHELL_IMAGE, onEnd: (stop) => (stopCluster = stop) });
-  see = observer(cluster);
-  await cluster.node.boot(currentIP());
-  for (const archive of Object.values(images)) await cluster.node.importImage(archive);
-  await cluster.kubectl('apply', '--filename', WORKLOAD_YAML);
+  site = await startSite(images, (stop) => (stopCluster = stop));
+  ({ cluster, see } = site);
   await expectWorkloadAt(t, currentIP());
 });
 
 await scenario('without hostdrift, a reboot leaves it on the old address', async (t) => {
   const oldIP = currentIP();
-  await rebootWithSlowDNS([see.workloadPod]);
-  await nodeReportsItsIP();
+  await site.reboot([see.workloadPod]);
+  await site.nodeReportsItsIP();
   // Any change makes the kubelet sync the pod. The new hostIP shows that it has, and has left the fault in.
   await cluster.kubectl('annotate', 'pods', '--all', 'sync=now');
   await expectWorkloadAt(t, oldIP, { hostIP: currentIP() });
@@ -132,31 +105,90 @@ await scenario('installing hostdrift repairs that', async (t) => {
   lap('workload recovered');
 });
 
-const CHANGES = {
-  'a reboot into a new address': () => rebootWithSlowDNS([see.workloadPod, see.hostdrift]),
-  'a live change of address': () => cluster.node.setAddress(nextIP()),
-};
-for (const [name, change] of Object.entries(CHANGES)) {
-  await scenario(name, async (t) => {
-    const before = await currentPods();
-    const lap = stopwatch(t, 'the change');
-    await change();
-    await nodeReportsItsIP();
-    lap('Node updated');
-    const { name, status } = before.hostdrift;
-    t.has(await see.hostdrift(), { name, status }, "hostdrift's own pod is stale");
-    await expectRecovery(t, before, lap);
+await scenario('a reboot into a new address', async (t) => {
+  await site.forgetRemovals();
+  const before = await currentPods();
+  await site.reboot([see.workloadPod, see.hostdrift]);
+  await site.nodeReportsItsIP();
+  await expectRecovery(t, before, stopwatch(t, "the Node's change"));
+
+  const told = async () => {
+    const history = JSON.parse(await site.hostdrift('history', '--output=json'));
+    return history.recoveries.filter(({ backAt }) => backAt).length === 2 && history;
+  };
+  const { changes, recoveries } = await until('history to show both pods back', told, { everyMs: 1000 });
+  t.comment(await site.hostdrift('history'));
+  t.match(changes, { length: 1, 0: { node: NODE_NAME, from: [before.workload.status], to: [currentIP()] } });
+  t.same(
+    recoveries.map(({ name }) => name),
+    [before.workload.name, before.hostdrift.name],
+    'history tells the story, though its teller was replaced',
+  );
+  t.ok(Date.parse(recoveries[1].time) - Date.parse(changes[0].time) < 15_000, 'neither pod sat out the wait');
+});
+
+for (let round = 1; round <= DOUBLE_REBOOTS; round++) {
+  await scenario(`two reboots 15 s apart, round ${round}`, async (t) => {
+    await site.forgetRemovals();
+    const next = sleep(15_000);
+    // Rounds differ in whether pods are made to start before the Node shows its address.
+    await site.reboot(round % 4 < 2 ? [see.workloadPod, see.hostdrift] : []);
+    await next;
+    await site.reboot(round % 2 ? [see.workloadPod] : []);
+    await site.nodeReportsItsIP();
+    await expectWorkloadAt(t, currentIP());
+    await eventually(t, 'hostdrift is on the new address', see.hostdrift, servingAt(currentIP()));
+    t.match(await until('check to pass', () => site.hostdrift('check'), { everyMs: 1000 }), /No stale pods/);
   });
 }
 
-await scenario('a live change, then a kubelet restart', async (t) => {
+await scenario('a reboot under a cordon costs no pod', async (t) => {
+  await site.forgetRemovals();
+  const namespace = await cluster.plane.namespace('relay');
+  const containers = [{ name: 'relay', image: SHELL_IMAGE, imagePullPolicy: 'Never' }];
+  await cluster.api.create(
+    workloadOf('Deployment', namespace, 'relay', { pods: { containers, terminationGracePeriodSeconds: 1 } }),
+  );
+  const relay = () => see.onlyPod(namespace);
+  await eventually(t, 'a Deployment runs', relay, { ready: true });
+  const before = [await relay(), await see.hostdrift()];
+  await cluster.kubectl('cordon', NODE_NAME);
+  await site.reboot([relay, see.workloadPod, see.hostdrift]);
+  await expectWorkloadAt(t, currentIP());
+  const warned = async () =>
+    (await cluster.api.list('Event')).filter(({ message }) => /kubectl uncordon/.test(message));
+  await until('a Warning for each held pod', async () => (await warned()).length === 2, { everyMs: 1000 });
+  const kept = before.map(({ name }) => ({ name, terminating: false }));
+  t.has([await relay(), await see.hostdrift()], kept, "the Deployment's pod and hostdrift's own stay");
+
+  await cluster.kubectl('uncordon', NODE_NAME);
+  await eventually(t, 'the Deployment recovers after the uncordon', relay, {
+    status: currentIP(),
+    ready: true,
+  });
+  await eventually(t, 'and so does hostdrift', see.hostdrift, servingAt(currentIP()));
+  await cluster.api.remove(ref('Deployment', namespace, 'relay'));
+});
+
+await scenario('a live change of address', async (t) => {
+  await site.forgetRemovals();
   const before = await currentPods();
   const lap = stopwatch(t, 'the change');
-  await cluster.node.setAddress(nextIP());
+  await cluster.node.setAddress(site.nextIP());
+  await site.nodeReportsItsIP();
+  lap('Node updated');
+  await expectRecovery(t, before, lap);
+});
+
+await scenario('a live change, then a kubelet restart', async (t) => {
+  await site.forgetRemovals();
+  const before = await currentPods();
+  const lap = stopwatch(t, 'the change');
+  await cluster.node.setAddress(site.nextIP());
   // A restart heals a pod's status only if the Node is updated first. So one gets the Node updated, without
   // the wait for the kubelet's dead connections, and another heals.
   await cluster.node.restartKubelet();
-  await nodeReportsItsIP();
+  await site.nodeReportsItsIP();
   lap('Node updated');
   await cluster.node.restartKubelet();
   const { name, container, env } = before.workload;

@@ -11,7 +11,7 @@ export function observer({ api, fetch }) {
   }
 
   /** The one pod in a namespace, with the addresses that its Service advertises as ready. */
-  async function onlyPod(namespace, service) {
+  async function onlyPod(namespace, service = namespace) {
     const items = await api.list('Pod', namespace);
     if (items.length !== 1) throw new Error(`${items.length} pods in ${namespace}`);
     const [{ metadata, status }] = items;
@@ -62,9 +62,10 @@ export function observer({ api, fetch }) {
 
   return {
     reportedIP,
+    onlyPod,
     workloadPod,
     workload,
-    hostdrift: () => onlyPod('hostdrift', 'hostdrift'),
+    hostdrift: () => onlyPod('hostdrift'),
     labelsNewPods,
     recoveriesOf,
   };

@@ -7,7 +7,7 @@ export async function eventually(t, what, look, expected) {
     if (Object.entries(expected).every(([field, value]) => seen[field] === value)) return seen;
     throw new Error(`wanted ${JSON.stringify(expected)}, last saw ${JSON.stringify(seen)}`);
   };
-  const seen = await until(what, shown, { seconds: 150, everyMs: 250 });
+  const seen = await until(what, shown, { seconds: 150, everyMs: 100 });
   t.pass(what);
   return seen;
 }

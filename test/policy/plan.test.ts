@@ -303,6 +303,8 @@ t.test('the switch', async (t) => {
     ['dry-run', { recovery: 'disabled' }, 'disabled'],
     ['enabled', { recovery: '\ufeff Enabled\r\n', note: 'back on' }, 'enabled'],
     ['enabled', { Recovery: 'DISABLED' }, 'disabled'],
+    ['enabled', { Recovery: 'enabled', recovery: 'disabled' }, 'disabled'],
+    ['enabled', { Recovery: 'disabled', recovery: 'enabled' }, 'dry-run'],
     ['enabled', { recovery: 'off' }, 'dry-run'],
     ['enabled', { recovery: '' }, 'dry-run'],
     ['enabled', { recovry: 'disabled' }, 'dry-run'],
