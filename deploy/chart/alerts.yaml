@@ -13,6 +13,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pods that hostdrift could recover have been stale for 15 minutes.
+      - alert: HostdriftReplacementOverdue
+        expr: sum(hostdrift_overdue_replacements) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A pod that hostdrift removed has not come back. `hostdrift check` says why.
+      - alert: HostdriftNodeFlapping
+        expr: sum(hostdrift_flapping_nodes) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A node has changed its address three times within an hour. `hostdrift history` names it.
       - alert: HostdriftWatchBlind
         expr: max by (resource) (hostdrift_watch_silence_seconds) > 120
         for: 3m

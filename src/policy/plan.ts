@@ -103,8 +103,8 @@ export function plan(workload: Workload, situation: Situation): Plan {
     const turn = turnOf(pod);
     if (typeof turn === 'object') {
       const due = turn.removal.at + REPLACEMENT_DUE;
-      if (now < due) return { action: 'wait', reason: 'no-replacement', until: due };
-      return noReplacement(describeMissing(turn));
+      const held = noReplacement(describeMissing(turn));
+      return now < due ? { ...held, action: 'wait', passing: false, until: due } : held;
     }
     const canary = turn === 'canary';
     if (canary && refusal) return noReplacement(describeRefusal(pod, refusal));

@@ -1,18 +1,26 @@
-// npm run bench [-- admission | watcher] [options]
+// npm run bench [-- outage | kubelet | admission | watcher] [options]
 import { cpus, totalmem } from 'node:os';
 import { parseArgs } from 'node:util';
 import { causeOf } from '../../src/cause.ts';
 import { mustRun } from '../support/processes.ts';
 import { tool } from '../support/tools.ts';
 import { benchAdmission } from './admission/section.ts';
+import { benchKubelet } from './outage/kubelet.ts';
+import { benchOutage } from './outage/section.ts';
 import { printTable } from './report.ts';
 import { benchWatcher } from './watcher/section.ts';
 
-const SECTIONS = { admission: benchAdmission, watcher: benchWatcher };
+const SECTIONS = {
+  outage: benchOutage,
+  kubelet: benchKubelet,
+  admission: benchAdmission,
+  watcher: benchWatcher,
+};
 
 const OPTIONS = {
   rounds: { type: 'string', default: '5' },
   'round-seconds': { type: 'string', default: '3' },
+  fleet: { type: 'string', default: '500' },
   nodes: { type: 'string', default: '500,5000' },
   'other-pods': { type: 'string', default: '0' },
   'soak-minutes': { type: 'string', default: '10' },
@@ -39,6 +47,7 @@ function readArguments() {
       .split(',')
       .map((text) => Math.round(atLeast(100, 'nodes', text)))
       .sort((a, b) => a - b),
+    fleet: Math.round(atLeast(3, 'fleet')),
     otherPods: Math.round(atLeast(0, 'other-pods')),
     soakMinutes: atLeast(0.5, 'soak-minutes'),
     stormMinutes: atLeast(0.25, 'storm-minutes'),

@@ -75,6 +75,11 @@ export const runningStatus = (ip) => ({
   ],
 });
 
+export const rebootedStatus = (ip) => ({
+  conditions: [{ type: 'PodReadyToStartContainers', status: 'True', lastTransitionTime: new Date() }],
+  containerStatuses: [{ ...runningStatus(ip).containerStatuses[0], restartCount: 1 }],
+});
+
 export const nodeConditions = () =>
   ['MemoryPressure', 'DiskPressure', 'PIDPressure', 'Ready'].map((type) => ({
     type,

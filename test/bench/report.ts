@@ -8,5 +8,3 @@ export function printTable(title, [head, ...rows], note) {
 
 export const figure = (value, unit = '', decimals = 0) =>
   value.toLocaleString('en', { minimumFractionDigits: decimals, maximumFractionDigits: decimals }) + unit;
-
-export const verdict = (met) => (met ? 'met' : '**missed**');

@@ -1,4 +1,4 @@
-/** By nearest rank. With no samples it is NaN, which meets no target. */
+/** By nearest rank. With no samples it is NaN. */
 export const percentile = (values, percent) =>
   values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1] ?? NaN;
 

@@ -3,9 +3,12 @@ import { join } from 'node:path';
 import t from 'tap';
 import which from 'which';
 import { serveCommand } from '../../src/flags.ts';
+import { Metrics } from '../../src/telemetry/metrics.ts';
 import { CHART, INSTALL_YAML, objectsIn, policyIn, render, renderInstall } from '../support/chart.ts';
 import { run, scratchFolder } from '../support/processes.ts';
 import { ROOT, tool } from '../support/tools.ts';
+
+const NEEDS_PROMTOOL = { skip: !which.sync('promtool', { nothrow: true }) && 'promtool is not on PATH' };
 
 async function rendered(values, namespace) {
   const objects = objectsIn(await render(values, namespace));
@@ -148,36 +151,61 @@ t.test('values reach the objects', async (t) => {
   );
 });
 
-t.test(
-  'the alerts fire when they should',
-  { skip: !which.sync('promtool', { nothrow: true }) && 'promtool is not on PATH' },
-  async (t) => {
+t.test('the alerts fire when they should', NEEDS_PROMTOOL, async (t) => {
+  const cwd = scratchFolder();
+  const { PrometheusRule } = await rendered({ alerts: { enabled: true } });
+  const series = {
+    'hostdrift_stale_pods{action="hold",reason="budget"}': ['0', '1'],
+    'hostdrift_stale_pods{action="wait",reason="settling"}': ['0', '1'],
+    'hostdrift_watch_silence_seconds{resource="pods"}': ['30', '200'],
+    hostdrift_leader: ['1', '0'],
+    hostdrift_overdue_replacements: ['0', '1'],
+    hostdrift_flapping_nodes: ['0', '1'],
+    'hostdrift_certificate_expiry_timestamp_seconds{certificate="ca"}': ['2000000', '500000'],
+  };
+  const { rules } = PrometheusRule.spec.groups[0];
+  const tests = [0, 1].map((unwell) => ({
+    interval: '1m',
+    input_series: Object.entries(series).map(([series, values]) => ({
+      series,
+      values: `${values[unwell]}+0x30`,
+    })),
+    promql_expr_test: rules.map(({ alert }) => ({
+      expr: `count(ALERTS{alertname="${alert}",alertstate="firing"})`,
+      eval_time: '20m',
+      exp_samples: unwell ? [{ labels: '{}', value: 1 }] : [],
+    })),
+  }));
+  writeFileSync(join(cwd, 'rules.yaml'), JSON.stringify(PrometheusRule.spec));
+  writeFileSync(join(cwd, 'tests.yaml'), JSON.stringify({ rule_files: ['rules.yaml'], tests }));
+  t.equal(rules.length, 7);
+  t.match(await run('promtool', ['check', 'rules', 'rules.yaml'], { cwd }), { code: 0 });
+  t.match(await run('promtool', ['test', 'rules', 'tests.yaml'], { cwd }), { code: 0 });
+});
+
+t.test('the dashboard', async (t) => {
+  const { ConfigMap } = await rendered({ dashboard: { enabled: true } });
+  t.match(ConfigMap.metadata.labels, { grafana_dashboard: '1' });
+  const queries = JSON.parse(ConfigMap.data['hostdrift.json']).panels.flatMap(({ targets }) =>
+    targets.map(({ expr }) => expr),
+  );
+  const series = new Metrics().registry
+    .getMetricsAsArray()
+    .map(({ name, type }) => (type === 'histogram' ? `${name}_bucket` : name));
+  const named = queries.flatMap((query) => query.match(/hostdrift_\w+/g) ?? query);
+  t.same(
+    named.filter((name) => !series.includes(name)),
+    [],
+    'names only metrics that exist',
+  );
+
+  await t.test('its queries parse', NEEDS_PROMTOOL, async (t) => {
     const cwd = scratchFolder();
-    const { PrometheusRule } = await rendered({ alerts: { enabled: true } });
-    const series = {
-      'hostdrift_stale_pods{action="hold",reason="budget"}': ['0', '1'],
-      'hostdrift_stale_pods{action="wait",reason="settling"}': ['0', '1'],
-      'hostdrift_watch_silence_seconds{resource="pods"}': ['30', '200'],
-      hostdrift_leader: ['1', '0'],
-      'hostdrift_certificate_expiry_timestamp_seconds{certificate="ca"}': ['2000000', '500000'],
-    };
-    const { rules } = PrometheusRule.spec.groups[0];
-    const tests = [0, 1].map((unwell) => ({
-      interval: '1m',
-      input_series: Object.entries(series).map(([series, values]) => ({
-        series,
-        values: `${values[unwell]}+0x30`,
-      })),
-      promql_expr_test: rules.map(({ alert }) => ({
-        expr: `count(ALERTS{alertname="${alert}",alertstate="firing"})`,
-        eval_time: '20m',
-        exp_samples: unwell ? [{ labels: '{}', value: 1 }] : [],
-      })),
-    }));
-    writeFileSync(join(cwd, 'rules.yaml'), JSON.stringify(PrometheusRule.spec));
-    writeFileSync(join(cwd, 'tests.yaml'), JSON.stringify({ rule_files: ['rules.yaml'], tests }));
-    t.equal(rules.length, 5);
-    t.match(await run('promtool', ['check', 'rules', 'rules.yaml'], { cwd }), { code: 0 });
-    t.match(await run('promtool', ['test', 'rules', 'tests.yaml'], { cwd }), { code: 0 });
-  },
-);
+    const rules = queries.map((expr, n) => ({ record: `query_${n}`, expr }));
+    writeFileSync(join(cwd, 'rules.yaml'), JSON.stringify({ groups: [{ name: 'dashboard', rules }] }));
+    t.match(await run('promtool', ['check', 'rules', 'rules.yaml'], { cwd }), {
+      code: 0,
+      stdout: /13 rules found/,
+    });
+  });
+});

@@ -8,12 +8,11 @@ import { connect } from 'node:tls';
 import t from 'tap';
 import { createCA, createServing } from '../../src/tls/certificates.ts';
 import { CHART, objectsIn } from '../support/chart.ts';
-import { spawnServer } from '../support/hostdrift.ts';
+import { IMAGE_NODE_FLAGS, spawnServer } from '../support/hostdrift.ts';
 import { freePort, request } from '../support/http.ts';
 import { pod } from '../support/objects.ts';
 import { mustRun } from '../support/processes.ts';
 import { review } from '../support/reviews.ts';
-import { ROOT } from '../support/tools.ts';
 import { until } from '../support/until.ts';
 import { offline, writeKeyPair } from './offline.ts';
 
@@ -32,10 +31,14 @@ mount(serving);
 for (const name of ['tls.crt', 'tls.key']) symlinkSync(`..data/${name}`, join(certDir, name));
 
 // The memory limit is for the image, so this takes its flags for Node.
-const nodeArgs = readFileSync(join(ROOT, 'Dockerfile'), 'utf8').match(/--max-[a-z-]+=\d+/g) ?? [];
 const server = await spawnServer(
   {},
-  { kubeconfig, nodeArgs, port: await freePort(), args: ['--cert-dir', certDir, '--log-level=trace'] },
+  {
+    kubeconfig,
+    nodeArgs: IMAGE_NODE_FLAGS,
+    port: await freePort(),
+    args: ['--cert-dir', certDir, '--log-level=trace'],
+  },
 );
 t.teardown(() => server.stop());
 await server.ready();

@@ -13,6 +13,9 @@ import { until } from '../support/until.ts';
 
 const NODES = [1, 2, 3].map((n) => ({ name: `node-${n}`, before: `10.0.0.${n}`, after: `10.0.9.${n}` }));
 
+const WITHDRAWN_IMAGE = 'example:withdrawn';
+const isStuck = ({ status }) => !!status.containerStatuses?.[0].state.waiting;
+
 const heading = (text) => console.log(`\n== ${text}`);
 const say = (text) => console.log(`${process.uptime().toFixed(1).padStart(6)} s  ${text}`);
 
@@ -20,8 +23,9 @@ function narrator() {
   const announced = new Set();
   return (pod) => {
     const { uid, namespace, name, labels = {} } = pod.metadata;
-    if (!isReady(pod) || announced.has(uid)) return;
-    announced.add(uid);
+    if (!(isReady(pod) || isStuck(pod)) || announced.has(uid + isReady(pod))) return;
+    announced.add(uid + isReady(pod));
+    if (isStuck(pod)) return say(`Pod ${namespace}/${name} cannot start: ImagePullBackOff.`);
     const kind = !pod.spec.hostNetwork
       ? 'pod network'
       : labels[LABEL] === 'true'
@@ -45,25 +49,29 @@ async function supplyWhatItNeeds(plane, objects) {
 function podsAtRest(plane) {
   let last = { pods: '', since: 0 };
   return until('the pods to be Ready', async () => {
-    const placed = (await plane.api.list('Pod')).filter(({ spec }) => spec.nodeName);
+    // The server runs outside the cluster, in place of its pod.
+    const placed = (await plane.api.list('Pod')).filter(
+      ({ spec, metadata }) => spec.nodeName && metadata.namespace !== 'hostdrift',
+    );
     const pods = placed.map(({ metadata }) => metadata.resourceVersion).join();
     if (pods !== last.pods || !last.since) last = { pods, since: Date.now() };
-    return placed.every(isReady) && Date.now() - last.since > 2000;
+    return placed.every((pod) => isReady(pod) || isStuck(pod)) && Date.now() - last.since > 2000;
   });
 }
 
-async function check(plane) {
-  const { stdout, stderr, code } = await hostdrift(['check', '--kubeconfig', plane.kubeconfig]);
+async function show(plane, command) {
+  const { stdout, stderr, code } = await hostdrift([command, '--kubeconfig', plane.kubeconfig]);
   console.log(`${stdout}${stderr}(exit code ${code})`);
 }
 
 async function demo(manifest) {
   const objects = objectsIn(readFileSync(manifest, 'utf8'));
-  heading(
-    'Starting a real etcd, API server and controller manager. The scheduler and kubelets are simulated.',
-  );
+  heading('Starting a real control plane. The kubelets are simulated.');
   const plane = await startPlane();
-  const kubelets = startKubelets(plane, { readyAfterMs: 1500, onPod: narrator() });
+  let withdrawn = false;
+  const isAffected = ({ spec }) => spec.containers[0].image === WITHDRAWN_IMAGE;
+  const troubleOf = (pod) => (withdrawn && isAffected(pod) ? 'ImagePullBackOff' : undefined);
+  const kubelets = startKubelets(plane, { readyAfterMs: 1500, onPod: narrator(), troubleOf });
   for (const { name, before } of NODES) await kubelets.addNode(name, before);
 
   heading('Applying deploy/install.yaml, and running `hostdrift serve` under its account');
@@ -76,25 +84,50 @@ async function demo(manifest) {
   await plane.kubectl(['apply', '-f', manifest]);
   await podsAtRest(plane);
 
-  heading('Every node gets a new IP');
+  withdrawn = kubelets.pods().some(isAffected);
+  heading(
+    `Every node gets a new IP${withdrawn ? `, and the image ${WITHDRAWN_IMAGE} cannot be pulled` : ''}`,
+  );
   for (const { name, before, after } of NODES) {
     say(`${name}: ${before} -> ${after}`);
     await kubelets.setIP(name, after);
   }
   await podsAtRest(plane);
   heading('hostdrift check, while the addresses settle');
-  await check(plane);
+  await show(plane, 'check');
 
   heading('Recovery');
-  const unfinished = [{ action: 'wait' }, { reason: 'stale' }, { reason: 'budget' }];
-  const finished = async () =>
-    !(await Promise.all(unfinished.map((labels) => server.metric('stale_pods', labels)))).some(Boolean);
-  await until('recovery', async () => (await finished()) && (await podsAtRest(plane)) && finished()).catch(
-    () => say('Some pods are still stale after a minute.'),
-  );
+  const count = (labels) => server.metric('stale_pods', labels);
+  async function finished() {
+    const unfinished =
+      (await count({ action: 'wait' })) +
+      (await count({ reason: 'stale' })) +
+      (await count({ reason: 'budget' }));
+    return (
+      unfinished === kubelets.pods().filter((pod) => withdrawn && isAffected(pod) && !isStuck(pod)).length
+    );
+  }
+  const recovery = () =>
+    until('recovery', async () => (await finished()) && (await podsAtRest(plane)) && finished()).catch(() =>
+      say('Some pods are still stale after a minute.'),
+    );
+  await recovery();
+
+  if (withdrawn) {
+    heading('hostdrift check: one replacement cannot start, so its siblings stay');
+    await show(plane, 'check');
+    heading('The image is back');
+    withdrawn = false;
+    kubelets.sync();
+    await recovery();
+  }
 
   heading('hostdrift check, afterwards');
-  await check(plane);
+  await show(plane, 'check');
+  heading('hostdrift history');
+  // It stores the last of it as it stops.
+  await server.stop('SIGINT');
+  await show(plane, 'history');
   for (const { metadata, endpoints } of await plane.api.list('EndpointSlice')) {
     const addresses = endpoints?.flatMap(({ addresses }) => addresses).sort();
     if (addresses?.length)

@@ -49,6 +49,18 @@ spec:
       hostNetwork: true
       containers: [{ name: monitor, image: example }]
 ---
+# The demo makes this image unavailable for a while, so that a replacement cannot start.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: { name: log-shipper }
+spec:
+  selector: { matchLabels: { app: log-shipper } }
+  template:
+    metadata: { labels: { app: log-shipper } }
+    spec:
+      hostNetwork: true
+      containers: [{ name: shipper, image: 'example:withdrawn' }]
+---
 # On the pod network, so never touched.
 apiVersion: apps/v1
 kind: Deployment

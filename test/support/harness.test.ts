@@ -86,8 +86,11 @@ t.test('the demo shows pods being labelled, held and recovered', async (t) => {
     /Evicted it/,
     /10\.0\.9\.\d \(labelled\)/,
     /hold +opted-out/,
+    /log-shipper.* cannot start/,
+    /log-shipper.* wait +no-replacement/,
+    /evict +after \d+s/,
   ];
-  t.same(patterns.map(count), [1, 7, 6, 6, 2]);
+  t.same(patterns.map(count), [1, 10, 9, 9, 3, 1, 2, 9]);
   t.match(lines.at(-1), /cni-relay.*: 10.0.9.1, 10.0.9.2, 10.0.9.3$/);
   t.ok(await until('nothing to be left', tidy));
 });

@@ -1,4 +1,5 @@
 // Runs the built command against a test control plane, under the shipped manifests and RBAC.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { INSTALL_YAML } from './chart.ts';
@@ -10,6 +11,9 @@ import { ROOT } from './tools.ts';
 import { until } from './until.ts';
 
 export const COMMAND = join(ROOT, 'dist/hostdrift.cjs');
+export const IMAGE_NODE_FLAGS = JSON.parse(
+  /^ENTRYPOINT (.*)/m.exec(readFileSync(join(ROOT, 'Dockerfile'), 'utf8'))[1],
+).slice(1, -1);
 export const WEBHOOKS = ['Mutating', 'Validating'].map((type) =>
   ref(`${type}WebhookConfiguration`, undefined, 'hostdrift'),
 );

@@ -28,7 +28,10 @@ const condition = (type, met) => ({
   lastTransitionTime: new Date().toISOString(),
 });
 
-export function startKubelets(plane, { stopMs = 0, readyAfterMs = 0, onPod = () => {} } = {}) {
+export function startKubelets(
+  plane,
+  { stopMs = 0, readyAfterMs = 0, onPod = () => {}, troubleOf = () => {} } = {},
+) {
   /**
    * By name. A test may set `dead`, so that pods never finish terminating; `podIP`, a wrong one to hand out; or
    * `trouble`, which keeps pods from starting: `NotReady`, or why their containers wait. Then it calls `sync`.
@@ -49,8 +52,7 @@ export function startKubelets(plane, { stopMs = 0, readyAfterMs = 0, onPod = () 
   const ipOf = (pod, { ip, podIP = ip }) =>
     pod.spec.hostNetwork ? podIP : `192.168.${++podNetworkIPs >> 8}.${podNetworkIPs & 255}`;
 
-  function start(pod, host, reason) {
-    const ready = !host.trouble && !readyAfterMs;
+  function start(pod, host, reason, ready) {
     return report(pod, {
       phase: reason ? 'Pending' : 'Running',
       hostIP: host.ip,
@@ -64,6 +66,7 @@ export function startKubelets(plane, { stopMs = 0, readyAfterMs = 0, onPod = () 
     const { pod, done } = known;
     const { uid, namespace, deletionTimestamp } = pod.metadata;
     const host = nodes.get(pod.spec.nodeName);
+    const trouble = host?.trouble ?? troubleOf(pod);
     function once(step, action) {
       if (done.has(step)) return;
       done.add(step);
@@ -77,10 +80,11 @@ export function startKubelets(plane, { stopMs = 0, readyAfterMs = 0, onPod = () 
     } else if (!host || namespace === 'hostdrift') {
       // The server under test runs outside the cluster, in place of that pod.
     } else if (pod.status.phase === 'Pending') {
-      const reason = host.trouble === 'NotReady' ? undefined : host.trouble;
-      if (!host.trouble && !readyAfterMs) done.add('ready');
-      once(reason ?? 'run', () => start(pod, host, reason));
-    } else if (!host.trouble) {
+      const reason = trouble === 'NotReady' ? undefined : trouble;
+      const ready = !trouble && !readyAfterMs;
+      if (ready) done.add('ready');
+      once(reason ?? 'run', () => start(pod, host, reason, ready));
+    } else if (!trouble) {
       once('ready', () =>
         sleep(readyAfterMs).then(() => report(pod, { conditions: [condition('Ready', true)] })),
       );

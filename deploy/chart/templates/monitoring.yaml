@@ -21,3 +21,16 @@ metadata:
 spec:
   {{- .Files.Get "alerts.yaml" | trim | nindent 2 }}
 {{- end }}
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hostdrift-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "hostdrift.labels" . | nindent 4 }}
+    {{- with .Values.dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+data:
+  hostdrift.json: {{ .Files.Get "dashboard.json" | quote }}
+{{- end }}

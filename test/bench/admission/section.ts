@@ -12,7 +12,7 @@ import { peakMB } from '../usage.ts';
 import { timeCreates } from './creates.ts';
 import { saturate } from './load.ts';
 import { startBare, startPepr } from './peers.ts';
-import { printCreates, printLoad, printStarts, printTargets } from './tables.ts';
+import { printCreates, printLoad, printStarts, printRatios } from './tables.ts';
 
 const RESTARTS = 5;
 
@@ -57,7 +57,7 @@ export async function benchAdmission(options) {
   const results = await compare([hostdrift, ...peers], reviews, options);
   await Promise.all(peers.map(({ child }) => child.stop()));
   printLoad(results, reviews, { ...options, wrk });
-  printTargets(results, reviews);
+  printRatios(results, reviews);
 
   progress('Timing creates and starts');
   await until('the webhook to label', () => webhookLabels(plane));

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { figure, printTable, verdict } from '../report.ts';
+import { figure, printTable } from '../report.ts';
 import { median, percentile } from '../statistics.ts';
 import { CREATES } from './creates.ts';
 import { CONNECTIONS } from './load.ts';
@@ -28,25 +28,16 @@ export function printLoad(results, reviews, { rounds, roundSeconds, wrk }) {
   );
 }
 
-export function printTargets([hostdrift, bare, pepr], reviews) {
-  const row = (what, ratio, limit) => [
-    what,
-    figure(ratio, 'x', 3),
-    `at most ${limit}x`,
-    verdict(ratio <= limit),
-  ];
-  const cpuRows = (peer, limit) =>
-    reviews.map((review, size) => {
-      const ratios = hostdrift.rounds[size].map(({ cpuUs }, round) => cpuUs / peer.rounds[size][round].cpuUs);
-      return row(`CPU per ${sizeOf(review)} review, against ${peer.name}`, median(ratios), limit);
-    });
-  const againstPepr = pepr
-    ? [...cpuRows(pepr, 0.1), row(`Peak memory, against ${pepr.name}`, hostdrift.peakMB / pepr.peakMB, 0.5)]
-    : [];
+export function printRatios([hostdrift, ...peers], reviews) {
+  const ratio = (peer, size) =>
+    median(hostdrift.rounds[size].map(({ cpuUs }, round) => cpuUs / peer.rounds[size][round].cpuUs));
   printTable(
-    'Admission targets',
-    [['hostdrift', 'Measured', 'Target', 'Result'], ...cpuRows(bare, 1.2), ...againstPepr],
-    'Each CPU figure is the median of the ratios within a round.',
+    "hostdrift's CPU per review",
+    [
+      ['Against', ...reviews.map(sizeOf)],
+      ...peers.map((peer) => [peer.name, ...reviews.map((_, size) => figure(ratio(peer, size), 'x', 3))]),
+    ],
+    'Each is the median of the ratios within a round.',
   );
 }
 

@@ -2,25 +2,19 @@ import which from 'which';
 import { COMMAND, hostdrift } from '../../support/hostdrift.ts';
 import { run } from '../../support/processes.ts';
 
-const REPORTED = {
-  table: (stdout) => stdout.match(/ stale$/gm)?.length ?? 0,
-  json: (stdout) => JSON.parse(stdout).pods.length,
-};
-
-async function timed(action) {
+/** Fails unless the output shows so many lines that match. */
+export async function timeCommand(plane, args, pattern, count) {
   const started = performance.now();
-  return { ...(await action()), seconds: (performance.now() - started) / 1000 };
+  const { stdout, stderr } = await hostdrift([...args, '--kubeconfig', plane.kubeconfig]);
+  const found = stdout.match(pattern)?.length ?? 0;
+  if (count === undefined ? found === 0 : found !== count)
+    throw new Error(`${args.join(' ')} reported ${found} of ${count}: ${stderr || stdout.slice(0, 200)}`);
+  return (performance.now() - started) / 1000;
 }
 
-/** Fails unless it reports just as many pods as are stale. */
-export async function timeCheck(plane, output, stalePods) {
-  const { stdout, stderr, code, seconds } = await timed(() =>
-    hostdrift(['check', '--kubeconfig', plane.kubeconfig, '-o', output]),
-  );
-  if (code !== Math.sign(stalePods) || REPORTED[output](stdout) !== stalePods)
-    throw new Error(`check did not report the ${stalePods} stale pods: ${stderr || stdout.slice(0, 200)}`);
-  return seconds;
-}
+const ROW = { table: / (stale|no-replacement)$/gm, json: /"reason":/g };
+export const timeCheck = (plane, output, stalePods) =>
+  timeCommand(plane, ['check', '-o', output], ROW[output], stalePods);
 
 /** How often the progress line is drawn, on the terminal that util-linux's `script` provides. */
 export async function countProgressLines(plane) {

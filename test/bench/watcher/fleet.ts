@@ -1,15 +1,20 @@
 // Fills the cluster, and stands in for the DaemonSet controller and the kubelets: the real controller
 // would take the cores that the API server and hostdrift need.
-import { randomUUID } from 'node:crypto';
 import pLimit from 'p-limit';
 import { ref } from '../../support/client.ts';
-import { nodeAddresses, pod, readyStatus } from '../../support/objects.ts';
-import { agentPod, NAMESPACE, nodeConditions, runningStatus, workerNode } from '../objects.ts';
+import { nodeAddresses, pod } from '../../support/objects.ts';
+import {
+  agentPod,
+  agentSet,
+  NAMESPACE,
+  nodeConditions,
+  rebootedStatus,
+  runningStatus,
+  workerNode,
+} from '../objects.ts';
 import { range } from '../statistics.ts';
 
-const DAEMON_SETS = ['cni', 'proxy', 'metrics', 'logs'].map((name) => ({
-  metadata: { name, uid: randomUUID() },
-}));
+const DAEMON_SETS = ['cni', 'proxy', 'metrics', 'logs'];
 export const PODS_PER_NODE = DAEMON_SETS.length;
 
 const CONCURRENCY = 16;
@@ -61,9 +66,13 @@ export async function fillCluster(plane, nodeCount) {
   }
 
   await plane.namespace(NAMESPACE);
+  const status = { observedGeneration: 1, desiredNumberScheduled: nodeCount };
+  const owners = await forAll(DAEMON_SETS, async (name) =>
+    setStatus(await plane.api.create(agentSet(name)), status),
+  );
   await forAll(nodes, async (node) => {
     await plane.api.create(workerNode(node.name, ipOf(node)));
-    for (const owner of DAEMON_SETS) await createPod(owner, node);
+    for (const owner of owners) await createPod(owner, node);
   });
   const sizeOf = async (object) => JSON.stringify(await plane.api.get(object)).length;
 
@@ -74,10 +83,10 @@ export async function fillCluster(plane, nodeCount) {
     changeIP,
     heartbeat: (node) => setStatus(nodeRef(node), { conditions: nodeConditions() }),
 
-    /** Its pods stop being Ready, and then it has a new IP. Resolves to their names. */
+    /** Its pods start again and are not Ready yet, and then it has a new IP. Resolves to their names. */
     async reboot(node) {
       const names = [...node.pods];
-      await Promise.all(names.map((name) => setStatus(podRef(name), readyStatus(false))));
+      await Promise.all(names.map((name) => setStatus(podRef(name), rebootedStatus(ipOf(node)))));
       await changeIP(node);
       return names;
     },

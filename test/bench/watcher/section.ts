@@ -2,7 +2,7 @@ import { install } from '../../support/hostdrift.ts';
 import { startPlane } from '../../support/plane.ts';
 import { progress } from '../report.ts';
 import { captureReviews } from '../reviews.ts';
-import { countProgressLines, timeCheck } from './check.ts';
+import { countProgressLines, timeCheck, timeCommand } from './check.ts';
 import { addOtherPods, fillCluster, forAll, PODS_PER_NODE } from './fleet.ts';
 import { startProber } from './probe.ts';
 import { relist } from './relist.ts';
@@ -31,10 +31,10 @@ async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   const { nodeBytes, podBytes } = fleet;
   const result = { nodeBytes, podBytes, nodes: nodeCount, pods: nodeCount * PODS_PER_NODE };
   const cast = castNodes(fleet.nodes);
-  const stalePods = (await forAll(cast.stale, fleet.reboot)).flat().length;
-
   phase('check');
-  result.check = { stalePods, seconds: await timeCheck(plane, 'table', stalePods) };
+  const preview = await timeCommand(plane, ['check', '--preview'], / stale$/gm, PODS_PER_NODE);
+  const stalePods = (await forAll(cast.stale, fleet.reboot)).flat().length;
+  result.check = { preview, seconds: await timeCheck(plane, 'table', stalePods) };
   result.check.progressLines = await countProgressLines(plane);
 
   phase('first install');
@@ -53,6 +53,10 @@ async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   // A kill could fall between a delete and its line in the log, and leave that pod with no replacement.
   await Promise.all([server.stop('SIGTERM'), prober.stop()]);
   await Promise.all(replacements);
+
+  result.history = [];
+  for (const output of ['table', 'json'])
+    result.history.push(await timeCommand(plane, ['history', '-o', output], /evict/g));
 
   phase('check, with every pod stale');
   await forAll(fleet.nodes, fleet.changeIP);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../support/until.ts';
 import { median, percentile, range } from '../statistics.ts';
 import { cpuMs, peakMB, residentMB } from '../usage.ts';
-import { auditFromNow, between } from './audit.ts';
+import { auditFromNow } from './audit.ts';
 
 /** A kubelet's own period for a status that has not changed. */
 export const HEARTBEAT_MINUTES = 5;
@@ -27,26 +27,21 @@ function recoveriesOf(reboots, calls) {
         .reverse()
         .map(({ name, at }) => [name, at]),
     );
-  const [updated, read, deleted] = ['patch nodes/status', 'get pods', 'delete pods'].map(firstByName);
+  const [updated, deleted] = ['patch nodes/status', 'delete pods'].map(firstByName);
   return reboots.flatMap(({ node, pods }) =>
     pods.map((pod) => ({
       updatedAt: updated.get(node.name),
-      readAt: read.get(pod),
       deletedAt: deleted.get(pod),
     })),
   );
 }
 
-function backfillOf(patches, recoveries) {
+function backfillOf(patches) {
   const bySecond = new Map();
   for (const second of patches.map(({ at }) => Math.floor(at / 1000)))
     bySecond.set(second, (bySecond.get(second) ?? 0) + 1);
   return {
-    labelled: patches.length,
     mostPerSecond: Math.max(0, ...bySecond.values()),
-    mostAhead: Math.max(
-      ...recoveries.map(({ readAt, deletedAt }) => between(patches, readAt, deletedAt).length),
-    ),
   };
 }
 
@@ -84,6 +79,6 @@ export async function soak({ plane, fleet, server }, { steady, rebooting }, minu
     lateMB: fifth(4),
     peakMB: peakMB(server.child),
     toDelete: { p50: median(delays), p95: percentile(delays, 95) },
-    backfill: backfillOf(calls('patch pods'), recoveries),
+    backfill: backfillOf(calls('patch pods')),
   };
 }

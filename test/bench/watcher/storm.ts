@@ -1,7 +1,7 @@
 // Every node changes its IP at once, with its pods Ready.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cpuMs, peakMB } from '../usage.ts';
-import { auditFromNow, REMOVALS } from './audit.ts';
+import { auditFromNow, between, REMOVALS } from './audit.ts';
 import { forAll, PODS_PER_NODE } from './fleet.ts';
 
 /** Follows it until the last pod has gone, or for `minutes` after the last node has changed. */
@@ -20,9 +20,11 @@ export async function storm({ plane, fleet, server, replacements, prober }, minu
     admission: await prober.end(),
     peakMB: peakMB(server.child),
   };
-  const removals = calls(...REMOVALS);
+  // The first of each DaemonSet is its canary.
+  const removals = calls(...REMOVALS).slice(PODS_PER_NODE);
   // Counted over whole seconds, as the limit lets each second's deletes go together.
   const seconds = Math.floor((removals.at(-1)?.at - removals[0]?.at) / 1000);
   const counted = removals.filter(({ at }) => at < removals[0].at + seconds * 1000);
-  return { ...result, perSecond: counted.length / seconds };
+  const writes = between(calls('update configmaps'), removals[0].at, counted.at(-1).at);
+  return { ...result, perSecond: counted.length / seconds, writesPerMinute: (writes.length * 60) / seconds };
 }

@@ -1,0 +1,36 @@
+// The two tools that are compared. Each resolves, once it is watching, to its process.
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { ref } from '../../support/client.ts';
+import { start } from '../../support/processes.ts';
+import { until } from '../../support/until.ts';
+import { startHostdrift } from '../server.ts';
+
+export const standInCommand = (kubeconfig) => [
+  process.execPath,
+  [
+    '--import',
+    import.meta.resolve('tsx'),
+    fileURLToPath(new URL('stand-in.ts', import.meta.url)),
+    kubeconfig,
+  ],
+];
+
+export const TOOLS = {
+  /** With nothing remembered, as an earlier round's removals would double its wait. */
+  async hostdrift(plane) {
+    const state = ref('ConfigMap', 'hostdrift', 'hostdrift-state');
+    await plane.api.remove(state);
+    const server = await startHostdrift(plane);
+    await until('hostdrift to take over', () => plane.api.get(state));
+    return server.child;
+  },
+
+  async 'Stand-in'(plane) {
+    const child = start(...standInCommand(plane.kubeconfig), { stdio: ['ignore', 'pipe', 'inherit'] });
+    let lists = 0;
+    createInterface({ input: child.stdout }).on('line', () => lists++);
+    await until('the stand-in to list', () => lists >= 2);
+    return child;
+  },
+};
