@@ -69,7 +69,7 @@ t.test('permissions', async (t) => {
   }
   t.same(
     rowsOf('security', 'Permissions', 2),
-    sorted(Object.entries(verbs).map(([resources, list]) => `${resources} ${list.join(', ')}`)),
+    sorted(Object.entries(verbs).map(([resources, list]) => `${resources} ${[...new Set(list)].join(', ')}`)),
   );
 });
 

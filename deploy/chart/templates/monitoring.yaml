@@ -21,7 +21,7 @@ metadata:
 spec:
   {{- .Files.Get "alerts.yaml" | trim | nindent 2 }}
 {{- end }}
-{{- if .Values.dashboard.enabled }}
+{{- if (.Values.dashboard).enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap
