@@ -16,13 +16,14 @@ export async function check(flags: CheckFlags, isSet: (name: string) => boolean)
   const session = await signIn(flags);
   const { source, webhook, namespace } = session;
   const { node, preview } = flags;
-  const [server, switchData = {}] = await Promise.all([
+  const [server, readableSwitch] = await Promise.all([
     findServer(source.api, namespace).catch((error: unknown): undefined => {
       if (!hasCode(error, 403)) throw error;
       if (flags.fix) console.error(`Going by this command's flags alone: ${error.message}`);
     }),
     readSwitch(source.api, namespace).catch(ignoring(403)),
   ]);
+  const switchData = readableSwitch ?? {};
   // Someone who takes the flag for kubectl's would otherwise fix every namespace, and past the switch.
   const home = webhook?.namespace ?? (server || Object.keys(switchData).length > 0 ? namespace : NAME);
   if (flags.fix && namespace !== home) {
@@ -41,6 +42,7 @@ export async function check(flags: CheckFlags, isSet: (name: string) => boolean)
   ]).finally(progress.clear);
 
   const [mode, bySwitch] = [modeOf(rules.recovery, switchData), modeOf('enabled', switchData) !== 'enabled'];
+  if (!readableSwitch) report.unseen.push('the switch');
   const notes = notesOn(report, { namespace, server, reached, mode, bySwitch });
   if (flags.output === 'json') {
     console.log(asJSON(report));

@@ -6,6 +6,7 @@ import { SECOND } from './durations.ts';
 import type { HistoryFlags } from './flags.ts';
 import { STATE } from './names.ts';
 import type { Removal } from './policy/removals.ts';
+import { concerns } from './policy/rules.ts';
 
 const dateOf = (at: number): string => new Date(at).toISOString();
 const timeCell = (at: number): string => dateOf(at).replace(/\.\d+/, '');
@@ -23,7 +24,7 @@ export async function history(flags: HistoryFlags): Promise<void> {
     console.error(
       `There is no ConfigMap ${STATE} in the namespace ${namespace}. hostdrift writes it when it runs.`,
     );
-  const isWanted = ({ node }: { node: string }): boolean => (flags.node ?? node) === node;
+  const isWanted = ({ node }: { node: string }): boolean => concerns(flags, node);
   const changes = state?.changes.filter(isWanted) ?? [];
   const removals =
     state?.removals.filter((removal) => isWanted(removal) && removal.status !== 'intended') ?? [];

@@ -130,12 +130,14 @@ function describeTrouble(namespace: string, trouble: string): string {
 }
 
 export function notesOn(
-  { excluded, unseen }: Report,
+  { excluded, unknown, unseen }: Report,
   { namespace, server, reached, mode, bySwitch }: Install,
 ): string[] {
   const switchOn = ` The switch says so. To turn it on: kubectl -n ${namespace} delete configmap ${NAME}`;
   return [
     excluded > 0 && `Left out by --exclude-namespaces: ${excluded} stale pod${excluded === 1 ? '' : 's'}.`,
+    unknown > 0 &&
+      `Not judged, as their Node is silent, missing or has no readable address: ${unknown} pod${unknown === 1 ? '' : 's'}. See: kubectl get nodes -o wide`,
     unseen.length > 0 && `Not looked at, so the server's answer may differ: ${unseen.toSorted().join(', ')}.`,
     mode !== 'enabled' && `Recovery is set to ${mode}, so no pod is deleted.${bySwitch ? switchOn : ''}`,
     server?.trouble && describeTrouble(namespace, server.trouble),

@@ -1,8 +1,8 @@
 // When `check --fix` has nothing more to wait for.
 import { MINUTE, SECOND } from '../durations.ts';
 import { REPLACEMENT_DUE } from '../policy/canary.ts';
-import { type Finding, ROUND } from '../policy/plan.ts';
-import type { Rules } from '../policy/rules.ts';
+import { ROUND } from '../policy/order.ts';
+import type { Finding } from '../policy/plan.ts';
 import type { Watcher } from '../watcher/watcher.ts';
 
 const TRIES = 3;
@@ -12,14 +12,15 @@ const LONGEST_EXTRA_WAIT = 2 * MINUTE;
 const BUDGET_LAG = 3 * SECOND;
 
 /** Returns a test of whether any pod may yet go, or come back. */
-export function patience({ reconciler, mode }: Watcher, rules: Rules): (now: number) => boolean {
+export function patience({ reconciler, mode, rules }: Watcher, started: number): (now: number) => boolean {
   let busyAt: number | undefined;
   return (now) => {
     const all = [...reconciler.progress.values()];
+    // Where this run's own removal did not help, another would not either.
     const isOnItsWay = ({ action, reason, until = now, replaces }: Finding): boolean =>
       action !== 'hold' &&
       reason !== 'paced' &&
-      !replaces &&
+      (replaces?.at ?? 0) < started &&
       until - now <= rules.settle + LONGEST_EXTRA_WAIT;
     const busy = all.some(
       ({ plan, retry }) =>

@@ -1,15 +1,15 @@
 // The server's answer, worked out from one list of the cluster. It changes nothing.
 import type { V1Lease } from '@kubernetes/client-node';
-import { hasCode, ignoring } from '../cluster/errors.ts';
+import { hasCode } from '../cluster/errors.ts';
 import { list, type Sink } from '../cluster/follow.ts';
 import { watchedUntil } from '../cluster/lease.ts';
 import { read } from '../cluster/objects.ts';
 import { leaseRef } from '../cluster/refs.ts';
 import { COLLECTIONS, type Sinks, workloads } from '../cluster/workloads.ts';
-import { stalenessOf } from '../policy/drift.ts';
+import { isWatched, stalenessOf } from '../policy/drift.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
 import { isOverdue, type Missing } from '../policy/removals.ts';
-import type { Rules } from '../policy/rules.ts';
+import { concerns, type Rules } from '../policy/rules.ts';
 import { isHostdrift } from '../policy/views.ts';
 import { Assessor } from '../watcher/assess.ts';
 import { Cache } from '../watcher/cache.ts';
@@ -21,6 +21,8 @@ export interface Report {
   overdue: Missing[];
   /** Stale pods that the rules say to ignore. */
   excluded: number;
+  /** Pods whose node does not say what its address is. */
+  unknown: number;
   /** What could not be looked at. */
   unseen: string[];
 }
@@ -28,16 +30,18 @@ export interface Report {
 /** From the range for documentation, so that no pod has it. */
 const ANOTHER_ADDRESS = ['2001:db8:ffff:ffff:ffff:ffff:ffff:ffff'];
 
-/** Without the Lease, only young containers are doubted. */
 export const readWatchedUntil = async ({ source, namespace }: Session): Promise<number> =>
-  watchedUntil(await read<V1Lease>(source.api, leaseRef(namespace)).catch(ignoring(403)));
+  watchedUntil(await read<V1Lease>(source.api, leaseRef(namespace)));
 
-export function countExcluded({ pods, nodes }: Cache, rules: Rules): number {
+export function countLeftOut({ pods, nodes }: Cache, rules: Rules): Pick<Report, 'excluded' | 'unknown'> {
+  const counts = { excluded: 0, unknown: 0 };
   const everywhere = { ...rules, excludeNamespaces: [] };
-  return [...pods.values()].filter(
-    (pod) =>
-      rules.excludeNamespaces.includes(pod.namespace) && stalenessOf(pod, nodes.get(pod.node), everywhere),
-  ).length;
+  for (const pod of pods.values()) {
+    const node = nodes.get(pod.node);
+    if (!isWatched(pod, rules)) counts.excluded += Number(!!stalenessOf(pod, node, everywhere));
+    else if (pod.node && (!node?.ips[0] || node.silent)) counts.unknown++;
+  }
+  return counts;
 }
 
 export function requireNode({ nodes }: Cache, { node }: Rules): void {
@@ -70,7 +74,7 @@ export async function survey(
     });
 
   // The Lease comes first: read later, it would vouch for more than the state that was read.
-  const until = await readWatchedUntil(session);
+  const until = (await readWatchedUntil(session).catch(optional('the Lease'))) ?? 0;
   const stored = await cluster.readState().catch(optional('the stored state'));
   await Promise.all([
     fill('nodes'),
@@ -80,7 +84,7 @@ export async function survey(
   ]);
   requireNode(cache, rules);
   if (stored?.fault) unseen.add(`the stored state (${stored.fault})`);
-  if (stored?.state) memory.absorb(stored.state, clock.now(), until);
+  if (stored?.state) memory.takeOver(stored.state, { watchedUntil: until, now: clock.now() });
 
   const assessor = new Assessor({
     cluster,
@@ -96,19 +100,19 @@ export async function survey(
   const plans = await assessAll();
   const overdue = plans
     .flatMap(({ missing }) => missing)
-    .filter((one) => isOverdue(one, clock.now()) && (rules.node ?? one.removal.node) === one.removal.node);
+    .filter((one) => isOverdue(one, clock.now()) && concerns(rules, one.removal.node));
+  const leftOut = countLeftOut(cache, rules);
   let findings = plans.flatMap((plan) => plan.findings);
 
   if (rules.preview) {
     for (const removal of plans.flatMap(({ updated }) => updated)) memory.record(removal);
     const nodes = new Map(cache.nodes);
     for (const node of nodes.values()) {
-      if ((rules.node ?? node.name) === node.name)
-        cache.putNode({ ...node, ips: ANOTHER_ADDRESS, silent: false });
+      if (concerns(rules, node.name)) cache.putNode({ ...node, ips: ANOTHER_ADDRESS, silent: false });
     }
     findings = (await assessAll())
       .flatMap((plan) => plan.findings)
       .map((finding) => ({ ...finding, node: nodes.get(finding.node.name) ?? finding.node }));
   }
-  return { findings, overdue, excluded: countExcluded(cache, rules), unseen: [...unseen] };
+  return { findings, overdue, ...leftOut, unseen: [...unseen] };
 }

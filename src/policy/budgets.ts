@@ -2,13 +2,24 @@
 import type { V1PodDisruptionBudget as Budget } from '@kubernetes/client-node';
 import type { ControllerObject } from './controllers.ts';
 import { selects } from './selectors.ts';
-import type { PodView } from './views.ts';
+import type { Labels, PodView } from './views.ts';
 
 export type { Budget };
+export type BudgetsByNamespace = ReadonlyMap<string, ReadonlyMap<string, Budget>>;
 
 /** An empty selector selects every pod, and a missing one none. */
 export const budgetsOver = (pod: PodView, budgets: Iterable<Budget>): Budget[] =>
   [...budgets].filter(({ spec }) => spec?.selector && selects(spec.selector, pod.labels));
+
+/** Asks once for each set of labels, as a workload's pods mostly share one. */
+export function budgetsFinder(byNamespace: BudgetsByNamespace): (pod: PodView) => Budget[] {
+  const found = new Map<Labels, Budget[]>();
+  return (pod) => {
+    const budgets = found.get(pod.labels) ?? budgetsOver(pod, byNamespace.get(pod.namespace)?.values() ?? []);
+    found.set(pod.labels, budgets);
+    return budgets;
+  };
+}
 
 /** The API server evicts no pod that has two budgets, or whose budget's status is behind. */
 export function evictionsAllowed([budget, second]: readonly Budget[]): number {

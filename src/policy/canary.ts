@@ -4,7 +4,7 @@ import { groupBy } from '../group-by.ts';
 import { isOrdered, ordinalOf, podsWantedBy } from './controllers.ts';
 import type { Staleness } from './drift.ts';
 import { type Aftermath, boundSince, type Missing, type Removal } from './removals.ts';
-import { type PodView, READY } from './views.ts';
+import { type PodView, READY, STAGES } from './views.ts';
 import type { Situation, Workload } from './workload.ts';
 
 /** Long enough to keep a loop near the one-hour wait; short enough that a daily new lease starts afresh. */
@@ -32,13 +32,13 @@ export function settlingFor(
     const earlier = [...(byNode.get(node.name) ?? []), ...elsewhere].filter((removal) =>
       boundSince(pod, removal),
     );
-    let [repeats, last] = [0, undefined as Removal | undefined];
+    const times: Removal[] = [];
     for (const removal of earlier.sort((a, b) => a.at - b.at)) {
       // Pods that one change made stale count once.
-      if (!last || boundSince(removal, last)) [repeats, last] = [repeats + 1, removal];
+      if (!times[0] || boundSince(removal, times[0])) times.unshift(removal);
     }
     // A zero would never grow.
-    const doubled = repeats && Math.min((rules.settle || SECOND) * 2 ** repeats, HOUR);
+    const doubled = times.length && Math.min((rules.settle || SECOND) * 2 ** times.length, HOUR);
     const { staleSince = now } = pod;
     const returned = [pod.restartedAt, node.readyAt].some((at) => Math.abs(staleSince - at) < RETURN_LASTS);
     return staleSince + Math.max(rules.settle, doubled) - (returned ? RETURN_COUNTS_AS : 0);
@@ -58,7 +58,7 @@ export function turnsFor(
   const isLate = ({ removal }: Missing): boolean => now - removal.at >= REPLACEMENT_DUE;
 
   // A pod has nothing to lose to a replacement that gets as far as it has.
-  const byStage = [...Array(READY + 1).keys()].map((stage) => {
+  const byStage = STAGES.map((stage) => {
     const proof = newest[stage];
     const open = missing.filter(
       ({ removal }) => removal.status !== 'owed' && !(proof && boundSince(proof, removal)),

@@ -1,7 +1,7 @@
 import { MINUTE } from '../durations.ts';
 import { LABEL } from '../names.ts';
 import { hasFamilyOf } from './addresses.ts';
-import type { Rules } from './rules.ts';
+import { concerns, type Rules } from './rules.ts';
 import type { NodeView, PodView, Run } from './views.ts';
 
 export interface Drift {
@@ -42,7 +42,7 @@ export function driftOf(pod: PodView, node: NodeView | undefined): Drift | undef
 /** Whether the watcher concerns itself with a pod at all. */
 export function isWatched(pod: PodView, rules: Rules): boolean {
   const labelled = (pod.labels[LABEL] ?? String(rules.backfill)) === 'true';
-  const inScope = !rules.excludeNamespaces.includes(pod.namespace) && (rules.node ?? pod.node) === pod.node;
+  const inScope = !rules.excludeNamespaces.includes(pod.namespace) && concerns(rules, pod.node);
   return labelled && inScope && pod.hostNetwork && !pod.ending;
 }
 
@@ -73,13 +73,13 @@ const YOUNG = 10 * MINUTE;
  */
 export function startedUnder(
   { ips, startedAt }: Run,
-  { heartbeatAt }: NodeView,
+  node: NodeView,
   earlierIPs: readonly string[],
   { watchedUntil, now }: { watchedUntil: number; now: number },
 ): readonly string[] {
-  const mayPredate = startedAt <= watchedUntil || (startedAt <= heartbeatAt && now - startedAt < YOUNG);
-  if (!mayPredate || !startedAt || earlierIPs.length === 0 || ips.every((ip) => earlierIPs.includes(ip)))
-    return ips;
+  const mayPredate = startedAt <= watchedUntil || (startedAt <= node.heartbeatAt && now - startedAt < YOUNG);
+  const lostOne = earlierIPs.some((ip) => !node.ips.includes(ip));
+  if (!lostOne || !startedAt || !mayPredate || ips.every((ip) => earlierIPs.includes(ip))) return ips;
   // The kubelet hands out the first address of each family.
   const mapped = ips.flatMap((ip) =>
     earlierIPs.includes(ip) ? ip : (earlierIPs.find((earlier) => hasFamilyOf(earlier, [ip])) ?? []),

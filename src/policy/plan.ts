@@ -1,14 +1,12 @@
 // What to do with a workload's stale pods. docs/recovery.md explains each row to users.
-import { SECOND } from '../durations.ts';
-import { allowance, type Budget, budgetsOver, evictionsAllowed } from './budgets.ts';
+import { allowance, type Budget, budgetsFinder, evictionsAllowed } from './budgets.ts';
 import { REPLACEMENT_DUE, settlingFor, turnsFor } from './canary.ts';
-import { ordinalOf } from './controllers.ts';
 import { type Staleness, stalenessOf } from './drift.ts';
 import { describeBudgets, describeMissing, describeRefusal } from './explain.ts';
 import { holdsFor } from './holds.ts';
+import { leastToLoseFirst, orderFor, ROUND } from './order.ts';
 import { type Aftermath, followUp, type Removal } from './removals.ts';
-import { labelAmong } from './selectors.ts';
-import { type Labels, type PodView, READY } from './views.ts';
+import { type PodView, READY } from './views.ts';
 import type { Situation, Workload } from './workload.ts';
 
 export const REASONS = {
@@ -57,39 +55,23 @@ const noReplacement = (detail: string): Decision => ({
   passing: true,
 });
 
-export const ROUND = 10 * SECOND;
-
 /**
  * A workload loses no pod where it can be known that the replacement would not come up, and only its canary
  * where that cannot be known. Nothing here is remembered, so recovery goes on once an obstacle has gone.
  */
 export function plan(workload: Workload, situation: Situation): Plan {
-  const { controller, refusal, failedAt } = workload;
-  const { now, rules, nodes, isOwn, settled, othersGoBefore } = situation;
+  const { controller, refusal } = workload;
+  const { now, rules, nodes, isOwn, settled } = situation;
   const aftermath = followUp(workload, situation);
   const { pods, removals, updated, missing } = aftermath;
   const holdOf = holdsFor(pods, controller, situation);
   const settledAt = settlingFor(aftermath, situation);
   const turnOf = turnsFor(workload, aftermath, situation);
   const thisRound = rules.pacing === 'none' ? [] : removals.filter(({ at }) => now - at < ROUND);
-  const budgetsByLabels = new Map<Labels, Budget[]>();
-  function budgetsOf(pod: PodView): Budget[] {
-    const budgets =
-      budgetsByLabels.get(pod.labels) ??
-      budgetsOver(pod, situation.budgets.get(pod.namespace)?.values() ?? []);
-    budgetsByLabels.set(pod.labels, budgets);
-    return budgets;
-  }
+  const budgetsOf = budgetsFinder(situation.budgets);
+  const turnWaitOf = orderFor(situation);
   const paceLeft = (pod: PodView): number =>
     rules.pacing === 'none' ? Infinity : allowance(controller, budgetsOf(pod)) - thisRound.length;
-
-  function othersGoFirst(pod: PodView): boolean {
-    if (!othersGoBefore) return false;
-    if (isOwn(pod)) return othersGoBefore('own');
-    if (rules.first.length === 0 || labelAmong(rules.first, pod.labels)) return false;
-    // A whole round at least, as nodes do not all report at once.
-    return now - (pod.staleSince ?? now) < ROUND || othersGoBefore('rest');
-  }
 
   /** The first row that matches wins. */
   function decide(stale: Staleness): Decision {
@@ -111,7 +93,8 @@ export function plan(workload: Workload, situation: Situation): Plan {
 
     if (paceLeft(pod) <= 0)
       return { action: 'wait', reason: 'paced', until: (thisRound[0]?.at ?? now) + ROUND };
-    if (othersGoFirst(pod)) return { action: 'wait', reason: 'paced', until: now + SECOND / 4 };
+    const turnWait = turnWaitOf(pod);
+    if (turnWait > 0) return { action: 'wait', reason: 'paced', until: now + turnWait };
 
     // It serves nothing, and evicting it can deadlock on a budget that it is itself breaking.
     if (pod.stage < READY) return { action: 'delete', reason: 'stale', canary };
@@ -126,19 +109,10 @@ export function plan(workload: Workload, situation: Situation): Plan {
       ? { pod, node: stale.node, drift: stale.drift, replaces: replaced.get(pod), ...decide(stale) }
       : [];
   });
-
-  // Whoever has least to lose goes first, and a StatefulSet's last pod keeps no other from being created.
-  const due = findings
-    .filter(({ reason }) => reason === 'stale')
-    .sort(
-      ({ pod: a }, { pod: b }) =>
-        Number(isOwn(a)) - Number(isOwn(b)) ||
-        (failedAt?.get(a.uid) ?? 0) - (failedAt?.get(b.uid) ?? 0) ||
-        a.stage - b.stage ||
-        (controller?.kind === 'StatefulSet' ? ordinalOf(b) - ordinalOf(a) : 0),
-    );
+  const due = findings.filter(({ reason }) => reason === 'stale').sort(leastToLoseFirst(workload, situation));
   const next: Finding[] = [];
   const evictions = new Map<Budget | undefined, number>();
+  // A canary goes alone, and so does hostdrift's own pod. The rest go as far as pace and budgets allow.
   for (const finding of due[0]?.canary ? [due[0]] : due.filter(({ canary }) => !canary)) {
     const budgets = finding.action === 'evict' ? budgetsOf(finding.pod) : [];
     const evicted = evictions.get(budgets[0]) ?? 0;

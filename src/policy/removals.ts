@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../durations.ts';
 import { groupBy } from '../group-by.ts';
 import { isOwnedBy, podsWantedBy, REPLACING_KINDS } from './controllers.ts';
 import { driftOf, type Staleness } from './drift.ts';
-import { type Controller, type PodView, READY } from './views.ts';
+import { type Controller, type PodView, READY, STAGES } from './views.ts';
 import type { Situation, Workload } from './workload.ts';
 
 export interface Removal extends Pick<PodView, 'uid' | 'namespace' | 'name' | 'node' | 'stage' | 'boundAt'> {
@@ -26,6 +26,8 @@ export interface Removal extends Pick<PodView, 'uid' | 'namespace' | 'name' | 'n
 }
 
 export const STATUSES = ['intended', 'open', 'owed', 'closed'] as const;
+
+export const isUnclosed = ({ status }: Removal): boolean => status !== 'closed';
 
 /** The latest removal of a line whose replacement has not come up. */
 export interface Missing {
@@ -84,7 +86,7 @@ function pairUp(
   pods: PodView[],
   stageOf: (pod: PodView) => number,
 ): Missing[] {
-  const unclosed = removals.filter(({ status }) => status !== 'closed');
+  const unclosed = removals.filter(isUnclosed);
   if (!unclosed[0]) return [];
   const from = unclosed[0].at - DATE_ERROR;
   const recent = pods.filter(({ boundAt }) => boundAt > from).sort((a, b) => stageOf(b) - stageOf(a));
@@ -105,11 +107,8 @@ export function followUp(workload: Workload, { nodes, now }: Situation): Afterma
   const pods = workload.pods.filter((pod) => pod.node && !pod.ending && !removed.has(pod.uid));
   const stageOf = (pod: PodView): number =>
     pod.ips[0] && !driftOf(pod, nodes.get(pod.node)) ? pod.stage : -1;
-  const newest: Aftermath['newest'] = [];
-  for (const pod of pods) {
-    for (let stage = stageOf(pod); pod.boundAt > (newest[stage]?.boundAt ?? -1) && stage >= 0;)
-      newest[stage--] = pod;
-  }
+  const byBinding = pods.filter((pod) => stageOf(pod) >= 0).sort((a, b) => b.boundAt - a.boundAt);
+  const newest = STAGES.map((stage) => byBinding.find((pod) => pod.stage >= stage));
 
   const lines = pairUp(workload, pods, stageOf);
   const unfinished = lines.filter(

@@ -25,6 +25,8 @@ export interface Rules {
   node?: string;
 }
 
+export const concerns = ({ node }: Pick<Rules, 'node'>, name: string): boolean => (node ?? name) === name;
+
 export const DEFAULT_RULES: Rules = {
   recovery: 'enabled',
   // Longer than the 10 s between a kubelet's looks at its addresses, so that one wrong report passes.

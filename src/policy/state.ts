@@ -1,7 +1,7 @@
 // What hostdrift remembers, and how much of it.
 import { DAY } from '../durations.ts';
 import { groupBy } from '../group-by.ts';
-import type { Removal } from './removals.ts';
+import { isUnclosed, type Removal } from './removals.ts';
 import { workloadOf } from './views.ts';
 
 export interface KnownNode {
@@ -40,7 +40,7 @@ const OPEN_KEPT = 3;
 
 /** The newest history, and each workload's latest removals that are not closed. */
 export function trimmed(state: State, length: number): State {
-  const unclosed = state.removals.filter(({ status }) => status !== 'closed');
+  const unclosed = state.removals.filter(isUnclosed);
   const kept = new Set([...groupBy(unclosed, workloadOf).values()].flatMap((own) => own.slice(-OPEN_KEPT)));
   const isNewest = (index: number, list: unknown[]): boolean => index >= list.length - length;
   return {

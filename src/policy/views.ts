@@ -34,7 +34,8 @@ export interface Run {
 }
 
 /** How far a pod has got. */
-export const [NOT_RUNNING, RUNNING, READY] = [0, 1, 2];
+export const STAGES = [0, 1, 2] as const;
+export const [NOT_RUNNING, RUNNING, READY] = STAGES;
 
 export interface PodView extends Wishes {
   uid: string;

@@ -1,5 +1,5 @@
 // What a plan is made from.
-import type { Budget } from './budgets.ts';
+import type { BudgetsByNamespace } from './budgets.ts';
 import type { ControllerObject } from './controllers.ts';
 import type { Removal } from './removals.ts';
 import type { Rules } from './rules.ts';
@@ -23,8 +23,7 @@ export interface Situation {
   rules: Rules;
   nodes: ReadonlyMap<string, NodeView>;
   optedOutNamespaces: ReadonlySet<string>;
-  /** By namespace and name. */
-  budgets: ReadonlyMap<string, ReadonlyMap<string, Budget>>;
+  budgets: BudgetsByNamespace;
   isOwn: (pod: PodView) => boolean;
   /** Answer as if every wait had passed. */
   settled?: boolean;

@@ -1,12 +1,8 @@
 // A workload's plan, with the answers that it needs from the API server. `serve` and `check` both come here.
-import type { Clock } from '../clock.ts';
-import type { Cluster } from '../cluster/workloads.ts';
 import { MINUTE, SECOND } from '../durations.ts';
 import { type Plan, plan } from '../policy/plan.ts';
-import type { Rules } from '../policy/rules.ts';
 import type { Situation, Workload } from '../policy/workload.ts';
-import type { Cache } from './cache.ts';
-import type { Memory } from './memory.ts';
+import type { Parts } from './parts.ts';
 import { turns } from './queue.ts';
 
 /** An answer is asked for again after this long. */
@@ -24,13 +20,7 @@ export interface Answers extends Pick<Workload, 'controller' | 'refusal' | 'fail
   refusedAt?: number;
 }
 
-export interface AssessorParts extends Pick<Situation, 'isOwn' | 'settled'> {
-  cluster: Cluster;
-  clock: Clock;
-  rules: Rules;
-  cache: Cache;
-  memory: Memory;
-}
+type AssessorParts = Omit<Parts, 'reporter' | 'mode' | 'inCharge'> & Pick<Situation, 'settled'>;
 
 export class Assessor {
   readonly #parts: AssessorParts;
@@ -44,7 +34,7 @@ export class Assessor {
   async inTurn<T>(call: () => Promise<T>): Promise<T> {
     const giveBack = await this.#takeTurn();
     const cancel = this.#parts.clock.after(SECOND / 4, giveBack);
-    return call().finally(() => [cancel, giveBack].forEach((end) => end()));
+    return call().finally(cancel).finally(giveBack);
   }
 
   /** From the cache and the answers at hand. */
@@ -76,7 +66,8 @@ export class Assessor {
     }
     if (clock.now() - (answers.refusedAt ?? 0) >= POLL) answers.refusal = undefined;
     const planned = this.plan(key, answers, othersGoBefore);
-    const [{ controller }, [first]] = [answers, planned.next];
+    const { controller } = answers;
+    const [first] = planned.next;
     if (!first?.canary || !controller || !rules.preflight) return planned;
 
     answers.refusal = await this.inTurn(() => cluster.preflight(first.pod, controller));

@@ -7,7 +7,7 @@ import { LABEL } from '../names.ts';
 import { isWatched } from '../policy/drift.ts';
 import type { Rules } from '../policy/rules.ts';
 import type { PodView } from '../policy/views.ts';
-import type { RemoverParts } from './remover.ts';
+import type { Parts } from './parts.ts';
 
 /** One patch at a time, and at most 50 a second. */
 const BETWEEN_PATCHES = 20;
@@ -15,8 +15,6 @@ const RETRY_POD_AFTER = 30 * SECOND;
 
 export const needsLabel = (pod: PodView, rules: Rules): boolean =>
   pod.labels[LABEL] === undefined && pod.mirror === undefined && isWatched(pod, rules);
-
-type Parts = Pick<RemoverParts, 'cluster' | 'clock' | 'rules' | 'cache' | 'reporter'>;
 
 /** Returns the function to call whenever a pod has changed or gone. */
 export function backfill(

@@ -5,7 +5,15 @@ import type { Sinks } from '../cluster/workloads.ts';
 import { wishesOf } from '../policy/annotations.ts';
 import type { Budget } from '../policy/budgets.ts';
 import { driftOf, remembering } from '../policy/drift.ts';
-import { type NodeView, nodeView, type PodView, podView, type Share, workloadOf } from '../policy/views.ts';
+import {
+  type NodeView,
+  nodeView,
+  type PodView,
+  podView,
+  type Run,
+  type Share,
+  workloadOf,
+} from '../policy/views.ts';
 
 /** The addresses of the largest cluster's nodes, and room for its workloads. */
 const VALUES_SHARED = 12_000;
@@ -70,7 +78,7 @@ export class Cache {
     },
     pods: {
       key: 'uid',
-      put: (object) => this.putPod(podView(object, this.#share)),
+      put: (object) => this.#putPod(podView(object, this.#share)),
       drop: (uid) => this.#dropPod(uid),
     },
     namespaces: {
@@ -106,8 +114,13 @@ export class Cache {
     this.#nodeChanged(node.name);
   }
 
-  /** `earlier` is what is known of the pod's past. */
-  putPod(latest: PodView, earlier = this.pods.get(latest.uid)): void {
+  /** Corrects what a pod is taken to have started under. */
+  recall(pod: PodView, ipsOf: (run: Run) => Run['ips'], podCIDRs = pod.podCIDRs): void {
+    if (podCIDRs === pod.podCIDRs && pod.runs.every((run) => ipsOf(run) === run.ips)) return;
+    this.#putPod(pod, { ...pod, podCIDRs, runs: pod.runs.map((run) => ({ ...run, ips: ipsOf(run) })) });
+  }
+
+  #putPod(latest: PodView, earlier = this.pods.get(latest.uid)): void {
     const node = this.nodes.get(latest.node);
     const pod = remembering(earlier, latest, node);
     pod.staleSince = driftOf(pod, node) && (earlier?.staleSince ?? this.#now());
@@ -131,7 +144,7 @@ export class Cache {
   }
 
   #nodeChanged(name: string): void {
-    for (const pod of this.byNode.pods(name)) this.putPod(pod);
+    for (const pod of this.byNode.pods(name)) this.#putPod(pod);
     this.#changed?.node(name);
   }
 }

@@ -2,7 +2,7 @@
 import { DAY, HOUR } from '../durations.ts';
 import { REPEATS_COUNT_FOR } from '../policy/canary.ts';
 import { isStale, renumbered, startedUnder } from '../policy/drift.ts';
-import { type Removal, STATUSES } from '../policy/removals.ts';
+import { isUnclosed, type Removal, STATUSES } from '../policy/removals.ts';
 import {
   type AddressChange,
   HISTORY_LASTS,
@@ -40,7 +40,7 @@ export class Memory {
 
   /** The workloads that have a stale pod, or a removal that is not closed. */
   troubled(): Set<string> {
-    const unclosed = this.removals().filter(({ status }) => status !== 'closed');
+    const unclosed = this.removals().filter(isUnclosed);
     return new Set([...this.#cache.stale.keys(), ...unclosed.map(workloadOf)]);
   }
 
@@ -53,7 +53,9 @@ export class Memory {
     return this.#removals.get(workloadOf(pod))?.get(pod.uid);
   }
 
+  /** Unless another record of that pod has taken its place. */
   forget(removal: Removal): void {
+    if (this.find(removal) !== removal) return;
     const own = this.#removals.get(workloadOf(removal));
     if (own?.delete(removal.uid) && own.size === 0) this.#removals.delete(workloadOf(removal));
   }
@@ -64,10 +66,8 @@ export class Memory {
 
   /** Catches up with a Node, and returns what is new about it. */
   noteNode(name: string, now: number): { change?: AddressChange; earlierCIDRs?: string } {
-    const [node, known = { name, ips: [], podCIDRs: '' }] = [
-      this.#cache.nodes.get(name),
-      this.#nodes.get(name),
-    ];
+    const node = this.#cache.nodes.get(name);
+    const known = this.#nodes.get(name) ?? { name, ips: [], podCIDRs: '' };
     const ips = node?.ips[0] ? node.ips : known.ips;
     const podCIDRs = node?.podCIDRs || known.podCIDRs;
     this.#nodes.set(name, { name, ips, podCIDRs, goneAt: node ? undefined : (known.goneAt ?? now) });
@@ -82,11 +82,12 @@ export class Memory {
     return new Set([...this.#nodes.keys(), ...this.#cache.nodes.keys()]);
   }
 
-  /** Adds what another process has stored. With `watchedUntil`, this one takes over from it. */
-  absorb(state: State, now: number, watchedUntil?: number): void {
+  /** Adds what another process has stored. */
+  merge(state: State): void {
     for (const removal of state.removals) {
-      const own = this.find(removal);
-      if (!own || STATUSES.indexOf(own.status) < STATUSES.indexOf(removal.status)) this.record(removal);
+      const own = this.find(removal)?.status ?? 'intended';
+      if (own === 'intended' || STATUSES.indexOf(own) < STATUSES.indexOf(removal.status))
+        this.record(removal);
     }
     // Two processes that see one change date it a little apart.
     const latest = new Map<string, string>();
@@ -95,20 +96,23 @@ export class Memory {
       latest.set(change.node, change.to.join());
       return !repeated;
     });
-    if (watchedUntil !== undefined) for (const node of state.nodes) this.#nodes.set(node.name, node);
-
     const [runs, podCIDRs] = [new Map(state.runs), new Map(state.podCIDRs)];
-    for (const pod of [...this.#cache.pods.values()]) {
-      const [node, known] = [this.#cache.nodes.get(pod.node), this.#nodes.get(pod.node)];
-      const unwatched = node && known && watchedUntil !== undefined;
-      const recalled = pod.runs.map((run) => {
-        const ips = unwatched ? startedUnder(run, node, known.ips, { watchedUntil, now }) : run.ips;
-        return { ...run, ips: runs.get(run.id) ?? ips };
-      });
-      const earlierCIDRs =
-        podCIDRs.get(pod.uid) ?? (unwatched && renumbered(known.podCIDRs, node.podCIDRs) && known.podCIDRs);
-      this.#cache.putPod(pod, { ...pod, runs: recalled, podCIDRs: earlierCIDRs || pod.podCIDRs });
+    for (const pod of this.#cache.pods.values())
+      this.#cache.recall(pod, ({ id, ips }) => runs.get(id) ?? ips, podCIDRs.get(pod.uid));
+  }
+
+  /** Judges the pods by what has changed since the state was last right, and then merges that. */
+  takeOver(state: State, times: { watchedUntil: number; now: number }): void {
+    for (const known of state.nodes) {
+      this.#nodes.set(known.name, known);
+      const node = this.#cache.nodes.get(known.name);
+      if (!node) continue;
+      const earlierCIDRs = renumbered(known.podCIDRs, node.podCIDRs) ? known.podCIDRs : undefined;
+      for (const pod of this.#cache.byNode.pods(known.name)) {
+        this.#cache.recall(pod, (run) => startedUnder(run, node, known.ips, times), earlierCIDRs);
+      }
     }
+    this.merge(state);
   }
 
   /** What is to be stored. This forgets what is too old as well. */

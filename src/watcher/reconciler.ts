@@ -2,12 +2,16 @@
 import { pauseAfter } from '../cluster/errors.ts';
 import { isBudgetRefusal } from '../cluster/workloads.ts';
 import { backoff, SECOND } from '../durations.ts';
-import { type Finding, type Plan, ROUND } from '../policy/plan.ts';
+import { ROUND } from '../policy/order.ts';
+import type { Finding, Plan } from '../policy/plan.ts';
+import { isUnclosed } from '../policy/removals.ts';
 import { labelAmong } from '../policy/selectors.ts';
-import { type Answers, POLL } from './assess.ts';
+import { type Answers, Assessor, POLL } from './assess.ts';
+import type { Parts } from './parts.ts';
 import { type Requeue, WorkQueue } from './queue.ts';
-import { Remover, type RemoverParts } from './remover.ts';
+import { Remover } from './remover.ts';
 import type { Said } from './reporter.ts';
+import type { Saver } from './saver.ts';
 
 /** A pass costs in step with the pods in trouble, so passes are that much rarer: one a second at 5,000. */
 const REST_PER_POD = SECOND / 5000;
@@ -24,12 +28,12 @@ export interface Progress extends Answers {
 export class Reconciler {
   readonly progress = new Map<string, Progress>();
   readonly queue: WorkQueue;
-  readonly #parts: RemoverParts;
+  readonly #parts: Parts & { saver: Saver; assessor: Assessor };
   readonly #remover: Remover;
 
-  constructor(parts: RemoverParts) {
-    this.#parts = parts;
-    this.#remover = new Remover(parts);
+  constructor(parts: Parts, saver: Saver) {
+    this.#parts = { ...parts, saver, assessor: new Assessor(parts) };
+    this.#remover = new Remover(this.#parts);
     this.queue = new WorkQueue(parts.clock, (key) => this.#reconcile(key));
   }
 
@@ -53,7 +57,7 @@ export class Reconciler {
     for (const removal of plan.updated) memory.record(removal);
     const warningAt = reporter.planned(progress.said, plan, mode(), clock.now());
     saver.saveSoon();
-    const unclosed = memory.removalsOf(key).some(({ status }) => status !== 'closed');
+    const unclosed = memory.removalsOf(key).some(isUnclosed);
     if (plan.findings.length === 0 && !unclosed) return void this.progress.delete(key);
 
     const due = mode() === 'enabled' && plan.next.length > 0;

@@ -6,16 +6,16 @@ import { wishesOf } from '../policy/annotations.ts';
 import { remembering } from '../policy/drift.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
 import { newRemoval } from '../policy/removals.ts';
-import { type Mode, modeOf } from '../policy/rules.ts';
+import { modeOf } from '../policy/rules.ts';
 import { labelAmong } from '../policy/selectors.ts';
 import { nodeView, type PodView, podView, workloadOf } from '../policy/views.ts';
-import { type Assessor, type AssessorParts, FRESH_FOR } from './assess.ts';
+import { type Assessor, FRESH_FOR } from './assess.ts';
 import { sameNode } from './cache.ts';
 import { turns } from './queue.ts';
-import type { Saver, SaverParts } from './saver.ts';
+import type { Parts } from './parts.ts';
+import type { Saver } from './saver.ts';
 
-export type RemoverParts = AssessorParts &
-  SaverParts & { saver: Saver; assessor: Assessor; mode: () => Mode };
+type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
 
 interface Outcome {
   removed: number;
@@ -47,26 +47,26 @@ export class Remover {
       const stands = (): boolean =>
         replan().next.some(({ pod, canary }) => pod === finding.pod && canary === finding.canary);
       if (late && !stands()) giveBack();
-      else attempts.push(this.#remove(finding, giveBack, outcome));
+      else attempts.push(this.#remove(finding, plannedAt, giveBack, outcome));
       if (late) break;
     }
     await Promise.all(attempts);
     return outcome;
   }
 
-  async #remove(finding: Finding, giveBack: () => void, outcome: Outcome): Promise<void> {
+  async #remove(finding: Finding, plannedAt: number, giveBack: () => void, outcome: Outcome): Promise<void> {
     const { cluster, clock, rules, cache, memory, saver, assessor, reporter, isOwn, inCharge } = this.#parts;
     // An earlier try that got no answer may yet take effect, so its record stays.
     const earlier = memory.find(finding.pod);
     const siblings = cache.byWorkload.pods(workloadOf(finding.pod));
     const removal = newRemoval(finding, siblings, clock.now(), earlier ?? finding.replaces);
-    let [sent, keep] = [false, !!earlier];
+    let [sent, keep] = [false, false];
     memory.record(earlier ?? removal);
     try {
       // If the power fails now, the next process must know that this pod has gone.
-      const stored = !(finding.canary || isOwn(finding.pod)) || (await saver.save());
-      const pod = stored && (await assessor.inTurn(() => this.#readAfresh(finding)));
-      if (!pod || !inCharge()) return;
+      if (finding.canary || isOwn(finding.pod)) await saver.save();
+      const pod = await assessor.inTurn(() => this.#readAfresh(finding));
+      if (!pod || !inCharge() || saver.loadedAt > plannedAt) return;
       sent = true;
       clock.after(this.#span, giveBack);
       if (!(await cluster.remove(pod, removal.action))) return;

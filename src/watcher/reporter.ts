@@ -115,7 +115,7 @@ export class Reporter {
     for (const finding of findings) {
       const { pod, action, reason, passing } = finding;
       const notes = said.get(pod.uid) ?? { topics: [], since: now };
-      said.set(pod.uid, Object.assign(notes, notes.reason !== reason && { reason, since: now }));
+      if (notes.reason !== reason) said.set(pod.uid, Object.assign(notes, { reason, since: now }));
       const topic = reason === 'stale' ? mode : `${action} ${reason}`;
       if (passing && now < notes.since + PASSING) dueAt = Math.min(dueAt, notes.since + PASSING);
       else if (topic !== 'enabled' && isNews(said, pod.uid, topic)) this.#decided(finding, mode, now);

@@ -2,39 +2,32 @@
 import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { causeOf } from '../cause.ts';
-import type { Clock } from '../clock.ts';
+import { sleep } from '../clock.ts';
 import { hasCode, pauseAfter } from '../cluster/errors.ts';
-import type { StateStore } from '../cluster/state.ts';
 import { SECOND } from '../durations.ts';
 import { STATE } from '../names.ts';
-import type { Memory } from './memory.ts';
-import type { Reporter } from './reporter.ts';
+import type { State } from '../policy/state.ts';
+import type { Parts } from './parts.ts';
 
 /** What can wait is written at most this often. */
 const BATCH = 4 * SECOND;
-/** After this many failures in a row, recovery no longer waits for the state. */
+/** After this many failures in a row, recovery waits no more than a second for the state. */
 const TRIES = 3;
 
-export interface SaverParts {
-  cluster: StateStore;
-  clock: Clock;
-  memory: Memory;
-  reporter: Reporter;
-  inCharge: () => boolean;
-}
-
 export class Saver {
-  readonly #parts: SaverParts;
+  /** A plan from before this may not know of another process's canary. */
+  loadedAt = -Infinity;
+  readonly #parts: Parts;
   readonly #oneAtATime = pLimit(1);
   #stored: { resourceVersion?: string; readOnly?: boolean; digest?: string } = {};
-  #next: Promise<boolean> | undefined;
+  #next: Promise<void> | undefined;
   #timer: { at: number; cancel: () => void } | undefined;
   #failures = 0;
   #notBefore = 0;
   #addressChangedAt = -Infinity;
   #storedAsOf = -Infinity;
 
-  constructor(parts: SaverParts) {
+  constructor(parts: Parts) {
     this.#parts = parts;
   }
 
@@ -43,24 +36,28 @@ export class Saver {
     return this.#addressChangedAt < this.#storedAsOf;
   }
 
-  /** Rejects while it is worth trying again. `watchedUntil` is as for `Memory.absorb`. */
-  async load(watchedUntil?: number): Promise<void> {
-    const { cluster, clock, memory, reporter } = this.#parts;
-    const stored = await cluster.readState().catch((error: unknown) => this.#failed(error));
-    if (!stored) return;
-    this.#stored = { resourceVersion: stored.resourceVersion, readOnly: stored.readOnly };
-    if (watchedUntil !== undefined) this.#storedAsOf = -Infinity;
-    if (stored.state) memory.absorb(stored.state, clock.now(), watchedUntil);
-    else if (stored.fault)
-      reporter.warnOnce(stored.fault, `${stored.fault}. Going on without what it holds.`);
-    else reporter.log.info(`There is no ConfigMap ${STATE}, so nothing earlier is remembered.`);
+  /** Rejects while it is worth trying again: without the state, a healed pod is missed and a canary taken twice. */
+  async load(): Promise<State | undefined> {
+    const { cluster, reporter } = this.#parts;
+    const stored = await cluster.readState().catch((error: unknown) => {
+      if (!hasCode(error, 403)) throw error;
+      this.#goOnWithout(error);
+    });
+    if (!stored) return undefined;
+    const { state, fault, resourceVersion, readOnly } = stored;
+    [this.#stored, this.#storedAsOf] = [{ resourceVersion, readOnly }, -Infinity];
+    this.loadedAt = this.#parts.clock.now();
+    if (fault) reporter.warnOnce(fault, `${fault}. Going on without what it holds.`);
+    else if (!state) reporter.log.info(`There is no ConfigMap ${STATE}, so nothing earlier is remembered.`);
+    return state;
   }
 
-  /** Resolves to false where another process has written meanwhile, so that the caller's plan may be out of date. */
-  async save(): Promise<boolean> {
+  /** If another process has written meanwhile, this loads and merges that, and stores nothing. */
+  async save(): Promise<void> {
+    const { clock } = this.#parts;
     if (this.#failures < TRIES) return this.#enqueue();
-    this.saveSoon();
-    return true;
+    if (clock.now() >= this.#notBefore)
+      await Promise.race([this.#enqueue().catch(() => undefined), sleep(clock, SECOND)]);
   }
 
   saveSoon(within = BATCH): void {
@@ -83,40 +80,38 @@ export class Saver {
   }
 
   /** All who ask during one write share the next. */
-  #enqueue(): Promise<boolean> {
+  #enqueue(): Promise<void> {
     return (this.#next ??= this.#oneAtATime(() => {
       this.#next = undefined;
       return this.#write();
     }));
   }
 
-  async #write(): Promise<boolean> {
+  async #write(): Promise<void> {
     const { cluster, clock, memory } = this.#parts;
     const now = clock.now();
     const state = memory.snapshot(now);
     const digest = createHash('sha256').update(JSON.stringify(state)).digest('hex');
     const { resourceVersion, readOnly } = this.#stored;
-    if (readOnly) return true;
+    if (readOnly) return;
     try {
       if (digest !== this.#stored.digest) {
         this.#stored = { digest, resourceVersion: await cluster.writeState(state, resourceVersion) };
       }
       [this.#failures, this.#storedAsOf] = [0, now];
-      return true;
     } catch (error) {
-      // Without a resourceVersion, 404 means that the namespace is missing.
-      const overtaken = hasCode(error, 409) || (hasCode(error, 404) && resourceVersion);
       this.#notBefore = clock.now() + pauseAfter(error, 0);
-      this.saveSoon(overtaken ? BATCH : BATCH * Math.min(this.#failures + 1, 10));
-      if (overtaken) await this.load();
-      else this.#failed(error);
-      return !overtaken;
+      this.saveSoon(BATCH * Math.min(this.#failures + 1, 10));
+      // Without a resourceVersion, 404 means that the namespace is missing.
+      if (hasCode(error, 409) || (hasCode(error, 404) && resourceVersion)) {
+        const theirs = await this.load();
+        if (theirs) memory.merge(theirs);
+      } else if (++this.#failures >= TRIES || hasCode(error, 403, 404)) this.#goOnWithout(error);
+      else throw error;
     }
   }
 
-  #failed(error: unknown): undefined {
-    this.#failures = hasCode(error, 403, 404) ? Math.max(TRIES, this.#failures + 1) : this.#failures + 1;
-    if (this.#failures < TRIES) throw error;
+  #goOnWithout(error: unknown): void {
     this.#parts.reporter.warnOnce(STATE, `Working from memory, which a restart will lose: ${causeOf(error)}`);
   }
 }

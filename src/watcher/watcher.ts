@@ -1,41 +1,28 @@
 // Feeds what the cluster says into the cache, and what changes in the cache into the work queue.
 import type { V1ConfigMap } from '@kubernetes/client-node';
 import { causeOf } from '../cause.ts';
-import { type Clock, sleep } from '../clock.ts';
+import { sleep } from '../clock.ts';
 import { pauseAfter } from '../cluster/errors.ts';
-import type { Cluster } from '../cluster/workloads.ts';
 import { backoff, SECOND } from '../durations.ts';
 import { NAME, SWITCH_KEY } from '../names.ts';
-import { askedBy, type Mode, modeOf, MODES, type Rules, switchDataOf } from '../policy/rules.ts';
-import { type PodView, workloadOf } from '../policy/views.ts';
-import { Assessor } from './assess.ts';
+import { askedBy, modeOf, MODES, switchDataOf } from '../policy/rules.ts';
+import { workloadOf } from '../policy/views.ts';
 import { backfill } from './backfill.ts';
 import { Cache } from './cache.ts';
 import { Memory } from './memory.ts';
+import type { Parts } from './parts.ts';
 import { Reconciler } from './reconciler.ts';
-import type { Reporter } from './reporter.ts';
 import { Saver } from './saver.ts';
 
-export interface WatcherParts {
-  cluster: Cluster;
-  /** The API server's. */
-  clock: Clock;
-  rules: Rules;
-  reporter: Reporter;
+export interface WatcherParts extends Pick<Parts, 'cluster' | 'clock' | 'rules' | 'reporter' | 'isOwn'> {
   leading: () => boolean;
-  isOwn: (pod: PodView) => boolean;
   /** Only the server backfills. */
   labelsPods?: boolean;
 }
 
-export interface Watcher {
-  cache: Cache;
-  memory: Memory;
+export interface Watcher extends Parts {
   saver: Saver;
   reconciler: Reconciler;
-  /** It leads, has seen the whole cluster, and has read the state. */
-  inCharge: () => boolean;
-  mode: () => Mode;
   /** Call it when this replica has become the leader, with the time until which the last one watched. */
   takeOver(watchedUntil: number): Promise<void>;
 }
@@ -64,11 +51,11 @@ export function startWatcher(given: WatcherParts): Watcher {
     },
   });
   const memory = new Memory(cache);
-  const known = { ...given, cache, memory, inCharge, mode: () => mode };
-  const saver = new Saver(known);
-  const reconciler = new Reconciler({ ...known, saver, assessor: new Assessor(known) });
+  const parts: Parts = { ...given, cache, memory, inCharge, mode: () => mode };
+  const saver = new Saver(parts);
+  const reconciler = new Reconciler(parts, saver);
   const isIdle = (): boolean => inCharge() && reconciler.queue.busy.size === 0;
-  const considerLabel = given.labelsPods ? backfill(known, isIdle) : undefined;
+  const considerLabel = given.labelsPods ? backfill(parts, isIdle) : undefined;
 
   function noteNode(name: string): void {
     const [node, now] = [cache.nodes.get(name), clock.now()];
@@ -118,7 +105,8 @@ export function startWatcher(given: WatcherParts): Watcher {
     await listed;
     for (let failures = 1; own === term && !loaded; failures++) {
       try {
-        await saver.load(watchedUntil);
+        const state = await saver.load();
+        if (state) memory.takeOver(state, { watchedUntil, now: clock.now() });
         loaded = own === term;
       } catch (error) {
         log.warn(causeOf(error));
@@ -131,5 +119,5 @@ export function startWatcher(given: WatcherParts): Watcher {
     enqueueAll();
   }
 
-  return { cache, memory, saver, reconciler, inCharge, mode: () => mode, takeOver };
+  return { ...parts, saver, reconciler, takeOver };
 }

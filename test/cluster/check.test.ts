@@ -101,7 +101,11 @@ echo '{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"
   const lister = await accountThatMay('lister', [{ resources: ['pods', 'nodes'], verbs: ['list'] }]);
   t.match(
     await check([], { KUBECONFIG: lister }),
-    { code: 0, stdout: /^No stale pods.\n\nNot looked at.*Namespaces.*PodDisruptionBudgets.*stored state/ },
+    {
+      code: 0,
+      stdout:
+        /^No stale pods.\n\nNot looked at.*Namespaces.*PodDisruptionBudgets.*Lease.*stored state.*switch/,
+    },
     'with only the right to list, it says what it could not look at',
   );
   t.ok(tunnels >= 2);
@@ -192,6 +196,18 @@ t.test('--preview and --node', async (t) => {
   t.same(await pods(), before, 'it changes nothing');
   t.same(await check(['--node', nodes[0]]), NONE, "other nodes' stale pods are left out");
   t.match(await check(['--fix', '--node', nodes[0]]), { code: 0, stdout: NONE.stdout });
+  const setReady = (status) =>
+    api.patch(
+      ref('Node', undefined, nodes[1]),
+      { status: { conditions: [{ type: 'Ready', status }] } },
+      '/status',
+    );
+  await setReady('Unknown');
+  t.match(await check(['--node', nodes[1]]), {
+    code: 0,
+    stdout: /Not judged, as their Node is silent.*: 2 pods/,
+  });
+  await setReady('True');
   t.match(await check(['--node', 'nowhere']), { code: 2, stderr: /there is no node nowhere/ });
   t.match(await check(['--preview', '--fix']), { code: 2, stderr: /cannot be used with/ });
 

@@ -166,13 +166,19 @@ t.test('a change that nobody saw', async (t) => {
     ['it started after the heartbeat', 56, [B], [A], [B]],
     ['its address was there before', 9, [B], [A, B], [B]],
     ['one of two families changed', 9, [B, A6], [A, A6], [A, A6]],
-    ['a family was gained', 9, [A, A6], [A], [A]],
+    ['a family was gained', 9, [A, A6], [A], [A, A6]],
+    ['the node has the earlier one too', 9, [B], [A], [B], [B, A]],
     ['the family was swapped', 9, [A6], [A], [A]],
     ['the node had no address', 9, [B], [], [B]],
   ];
-  for (const [name, started, ips, earlier, expected] of rows) {
+  for (const [name, started, ips, earlier, expected, nodeIPs = ips] of rows) {
     t.same(
-      startedUnder({ ips, startedAt: minutes(started) }, { heartbeatAt: minutes(55) }, earlier, times),
+      startedUnder(
+        { ips, startedAt: minutes(started) },
+        { ips: nodeIPs, heartbeatAt: minutes(55) },
+        earlier,
+        times,
+      ),
       expected,
       name,
     );

@@ -362,6 +362,44 @@ t.test('what it remembers', async (t) => {
     t.equal(world.removals.length, 1);
   });
 
+  await t.test('a state that cannot be read for a while is waited for', async (t) => {
+    const world = (await worldOf(1, { agent: {} })).kill();
+    world.readdress();
+    world.workloads.heal(world.podsOf('agent')[0]);
+    world.failing.set('readState', 503);
+    await world.start().run(60);
+    world.failing.clear();
+    await world.run(30);
+    t.equal(world.removals.length, 1);
+  });
+
+  await t.test('a canary is stored though the writes before it have failed', async (t) => {
+    const world = await worldOf(3, { agent: {} });
+    world.workloads.change('agent', { reach: 0 });
+    world.failing.set('writeState', 503);
+    world.readdress();
+    await world.run(14);
+    world.failing.clear();
+    await world.run(1.5);
+    await world.start().run(600);
+    t.equal(world.removals.length, 1);
+  });
+
+  await t.test('the server and check --fix take one canary between them', async (t) => {
+    const names = [...'abcdefgh'];
+    for (const gap of [0, 0.01, 0.02, 1, 3, 6]) {
+      const world = await worldOf(4, Object.fromEntries(names.map((name) => [name, {}])));
+      for (const name of names) world.workloads.change(name, { reach: 0 });
+      world.readdress();
+      await world.run(gap);
+      await world.start({ beside: true }).run(200);
+      t.same(world.removals.map(({ owner }) => owner).sort(), names, `${gap} s apart`);
+      for (const name of names) world.workloads.change(name, { reach: 2 });
+      await world.run(15);
+      t.same(staleIn(world), []);
+    }
+  });
+
   await t.test('nothing is written or asked while nothing changes', async (t) => {
     const world = await worldOf(3, { agent: {}, batch: { kind: 'Job' } });
     world.readdress();
@@ -484,16 +522,27 @@ t.test('check --fix knows when to stop', async (t) => {
     const world = await worldOf(3, { app: {} });
     world.workloads.change('app', options);
     world.readdress();
-    const anyMayGo = patience(world.watcher, world.rules);
+    const anyMayGo = patience(world.watcher, world.now);
     do await world.run(0.1);
     while (anyMayGo(world.now) && world.now - world.began < 300_000);
     t.ok(Math.abs((world.now - world.began) / 1000 - seconds) <= 1, `${name}: ${world.now - world.began} ms`);
   }
 });
 
+t.test('check --fix tries an earlier replacement that is stale again, but not its own', async (t) => {
+  const world = await worldOf(1, { app: {} });
+  world.workloads.change('app', { wrongIP: '10.9.9.9' });
+  world.readdress();
+  await world.run(25);
+  const anyMayGo = patience(world.start().watcher, world.now);
+  do await world.run(0.1);
+  while (anyMayGo(world.now));
+  t.same(timesOf(world), [15, 55]);
+});
+
 t.test('order and pace', async (t) => {
   for (const [name, others, obstacle, expected] of [
-    ['after slow ones', {}, { stopMs: 40_000 }, [55]],
+    ['after slow ones', {}, { stopMs: 40_000 }, [56]],
     ['not after held ones', { kind: 'Job' }, {}, [15]],
     ['not while replacements fail', {}, { reach: 0 }, []],
   ]) {
@@ -502,8 +551,9 @@ t.test('order and pace', async (t) => {
     world.readdress();
     await world.run(600);
     t.same(timesOf(world, 'hostdrift'), expected, `its own pod goes last: ${name}`);
+    t.ok(world.calls.filter(({ at }) => at > world.now - 60_000).length < 20, 'and asks little meanwhile');
     world.workloads.change('other', { reach: 2 });
-    await world.run(2);
+    await world.run(11);
     t.equal(world.removals.at(-1).owner, 'hostdrift');
   }
 

@@ -40,7 +40,7 @@ export class World {
   failing = new Map();
   onCall = () => {};
   #version = 0;
-  #streams = {};
+  #processes = [];
   #watchedUntil = 0;
 
   constructor(flags = {}) {
@@ -66,16 +66,17 @@ export class World {
   findings = () => [...this.watcher.reconciler.progress.values()].flatMap(({ plan }) => plan?.findings ?? []);
 
   /** A watch lags, but keeps its order. */
-  #send(resource, deliver) {
-    const stream = this.#streams[resource];
-    if (!stream) return;
-    stream.dueAt = Math.max(stream.dueAt, this.now + this.watchLag);
-    this.after(stream.dueAt - this.now, () => this.#streams[resource] === stream && deliver(stream.sink));
+  #send(resource, deliver, processes = this.#processes) {
+    for (const { clock, streams } of processes) {
+      const stream = streams[resource];
+      stream.dueAt = Math.max(stream.dueAt, this.now + this.watchLag);
+      clock.after(stream.dueAt - this.now, () => deliver(stream.sink));
+    }
   }
 
-  #deliver(resource, object) {
+  #deliver(resource, object, processes) {
     const copy = structuredClone(object);
-    this.#send(resource, (sink) => sink.put(copy));
+    this.#send(resource, (sink) => sink.put(copy), processes);
   }
 
   put(resource, object) {
@@ -112,9 +113,9 @@ export class World {
 
   /** The power fails: nothing of the process runs again. */
   kill() {
-    if (this.process && this.watcher.inCharge() && this.watcher.saver.upToDate)
+    if (this.#processes[0] && this.watcher.inCharge() && this.watcher.saver.upToDate)
       this.#watchedUntil = this.now - this.watchLag;
-    [this.process, this.#streams] = [undefined, {}];
+    this.#processes = [];
     return this;
   }
 
@@ -123,25 +124,26 @@ export class World {
     this.leading = leading;
   }
 
-  /** Starts the real watcher, in place of any earlier one. */
-  start() {
-    const process = (this.kill().process = {});
+  /** Starts the real watcher, in place of any earlier one, or beside it as `check --fix` does. */
+  start({ beside } = {}) {
+    if (!beside) this.kill();
     const clock = {
       now: () => this.now,
       after: (ms, call) => {
-        const timer = this.after(Math.ceil(ms), () => this.process === process && call());
+        const timer = this.after(Math.ceil(ms), () => this.#processes.includes(process) && call());
         return () => this.timers.clearTimeout(timer);
       },
     };
+    const process = { clock, streams: {} };
+    this.#processes.push(process);
     const post = (subject, notice) => this.events.push({ ...notice, kind: subject.kind, name: subject.name });
     const log = pino({}, { write: (line) => this.logs.push(JSON.parse(line).msg) });
-    this.metrics = new Metrics();
     this.watcher = startWatcher({
-      cluster: this.#cluster(clock),
+      cluster: this.#cluster(process),
       clock,
       rules: this.rules,
       labelsPods: true,
-      reporter: new Reporter(log, { post }, this.metrics),
+      reporter: new Reporter(log, { post }, new Metrics()),
       leading: () => this.leading,
       isOwn: ({ name }) => name.startsWith('hostdrift'),
     });
@@ -149,7 +151,8 @@ export class World {
     return this;
   }
 
-  #cluster(clock) {
+  #cluster(process) {
+    const { clock, streams } = process;
     const answers = {
       readPod: ({ name }) => [...this.pods.values()].find((pod) => pod.metadata.name === name),
       readNode: (name) => this.nodes.get(name),
@@ -192,9 +195,9 @@ export class World {
       },
       follow: (sinks) => {
         for (const [resource, sink] of Object.entries(sinks)) {
-          this.#streams[resource] = { sink, dueAt: 0 };
-          for (const object of this.objects[resource].values()) this.#deliver(resource, object);
-          this.#send(resource, () => sink.listed?.());
+          streams[resource] = { sink, dueAt: 0 };
+          for (const object of this.objects[resource].values()) this.#deliver(resource, object, [process]);
+          this.#send(resource, () => sink.listed?.(), [process]);
         }
       },
     };
