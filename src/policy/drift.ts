@@ -77,9 +77,10 @@ export function startedUnder(
   earlierIPs: readonly string[],
   { watchedUntil, now }: { watchedUntil: number; now: number },
 ): readonly string[] {
-  const mayPredate = startedAt <= watchedUntil || (startedAt <= node.heartbeatAt && now - startedAt < YOUNG);
   const lostOne = earlierIPs.some((ip) => !node.ips.includes(ip));
-  if (!lostOne || !startedAt || !mayPredate || ips.every((ip) => earlierIPs.includes(ip))) return ips;
+  const inDoubt = lostOne && startedAt <= node.heartbeatAt && now - startedAt < YOUNG;
+  const predates = startedAt > 0 && (startedAt <= watchedUntil || inDoubt);
+  if (!predates || earlierIPs.length === 0 || ips.every((ip) => earlierIPs.includes(ip))) return ips;
   // The kubelet hands out the first address of each family.
   const mapped = ips.flatMap((ip) =>
     earlierIPs.includes(ip) ? ip : (earlierIPs.find((earlier) => hasFamilyOf(earlier, [ip])) ?? []),

@@ -117,7 +117,8 @@ export class Cache {
   /** Corrects what a pod is taken to have started under. */
   recall(pod: PodView, ipsOf: (run: Run) => Run['ips'], podCIDRs = pod.podCIDRs): void {
     if (podCIDRs === pod.podCIDRs && pod.runs.every((run) => ipsOf(run) === run.ips)) return;
-    this.#putPod(pod, { ...pod, podCIDRs, runs: pod.runs.map((run) => ({ ...run, ips: ipsOf(run) })) });
+    const recalled = { ...pod, podCIDRs, runs: pod.runs.map((run) => ({ ...run, ips: ipsOf(run) })) };
+    this.#putPod(recalled, recalled);
   }
 
   #putPod(latest: PodView, earlier = this.pods.get(latest.uid)): void {

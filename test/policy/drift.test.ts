@@ -166,8 +166,9 @@ t.test('a change that nobody saw', async (t) => {
     ['it started after the heartbeat', 56, [B], [A], [B]],
     ['its address was there before', 9, [B], [A, B], [B]],
     ['one of two families changed', 9, [B, A6], [A, A6], [A, A6]],
-    ['a family was gained', 9, [A, A6], [A], [A, A6]],
-    ['the node has the earlier one too', 9, [B], [A], [B], [B, A]],
+    ['a family was gained', 9, [A, A6], [A], [A]],
+    ['it is young, but the node has lost no address', 55, [B], [A], [B], [B, A]],
+    ['it started while watched, and the node is back on that address', 9, [B], [A], [A], [A]],
     ['the family was swapped', 9, [A6], [A], [A]],
     ['the node had no address', 9, [B], [], [B]],
   ];

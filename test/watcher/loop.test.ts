@@ -362,6 +362,15 @@ t.test('what it remembers', async (t) => {
     t.equal(world.removals.length, 1);
   });
 
+  await t.test('a pod stays whose node gets its address back while hostdrift is down', async (t) => {
+    const world = await worldOf(1, { agent: {} });
+    world.readdress();
+    await world.run(5);
+    world.kill().readdress(0);
+    await world.start().run(100);
+    t.same(world.removals, []);
+  });
+
   await t.test('a state that cannot be read for a while is waited for', async (t) => {
     const world = (await worldOf(1, { agent: {} })).kill();
     world.readdress();
