@@ -106,7 +106,7 @@ const CASES = {
     gone: 1,
     says: /has not stopped yet/,
   },
-  finalizer: { kind: 'StatefulSet', size: 3, obstacle: finalizer, gone: 1, says: /has not stopped yet/ },
+  finalizer: { kind: 'DaemonSet', size: 3, obstacle: finalizer, gone: 1, says: /has not stopped yet/ },
 };
 
 const cases = await Promise.all(

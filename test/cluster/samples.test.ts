@@ -119,7 +119,11 @@ t.test('Calico and a Windows DaemonSet, paced, with Typha first', { skip }, asyn
   const { plane, api, kubelets, pods, readdress } = await calicoOn(t);
   const windows = { 'kubernetes.io/os': 'windows' };
   for (const n of [4, 5]) await kubelets.addNode(`node-${n}`, `10.0.0.${n}`, { labels: windows });
-  await api.create(workload('DaemonSet', 'kube-system', 'windows', { pods: { nodeSelector: windows } }));
+  await api.create(
+    workload('DaemonSet', 'kube-system', 'windows', {
+      pods: { nodeSelector: windows, securityContext: { windowsOptions: { hostProcess: true } } },
+    }),
+  );
   await pods(9, '10.0.0.');
   await install(plane);
   const server = await startServer(plane, {

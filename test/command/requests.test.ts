@@ -221,7 +221,7 @@ t.test('--cert-dir follows its files', async (t) => {
 
 t.test('through all of that it has lived, and logged no secret', async (t) => {
   t.equal((await server.get('/livez')).status, 200);
-  t.ok(server.logs.some(({ level }) => level === 20));
+  t.ok(server.logs.some(({ level }) => level === 'debug'));
   t.notMatch(JSON.stringify(server.logs), /SECRET/);
 });
 

@@ -64,7 +64,9 @@ export async function startPlane({ controllers = true, apiServerFlags = [], site
   const running = new Map();
   async function launch(name, args) {
     const log = openSync(logOf(name), 'a');
-    running.set(name, start(...command(await tool(name), args), { stdio: ['ignore', log, log] }));
+    // Collecting less often leaves more of the cores to what is being tested.
+    const env = { GOGC: '400', GOMEMLIMIT: '6GiB' };
+    running.set(name, start(...command(await tool(name), args), { env, stdio: ['ignore', log, log] }));
   }
   const started = (name, condition) =>
     until(`${name} to start`, condition, { seconds: 120 }).catch((error) => {

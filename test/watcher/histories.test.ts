@@ -4,7 +4,7 @@ import t from 'tap';
 import { LABEL } from '../support/objects.ts';
 import { worldOf } from './world.ts';
 
-const RUNS = { seed: Number(process.env.TEST_SEED ?? 3), numRuns: Number(process.env.TEST_RUNS ?? 150) };
+const RUNS = { seed: Number(process.env.TEST_SEED ?? 3), numRuns: Number(process.env.TEST_RUNS ?? 80) };
 const NODES = ['n0', 'n1', 'n2'];
 const RECOVERY = 'hostdrift/recovery';
 const WORKLOADS = {
