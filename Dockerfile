@@ -20,5 +20,6 @@ COPY --from=build /build/dist /app
 USER 1000:1000
 EXPOSE 9743 9744
 # V8 sizes its heap by the machine, and would let garbage take more than all that hostdrift keeps.
-ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "/app/hostdrift.cjs"]
+# On so small a heap, waking other threads to collect it costs more than they save.
+ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "--no-parallel-scavenge", "/app/hostdrift.cjs"]
 CMD ["serve"]

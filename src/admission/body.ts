@@ -43,7 +43,10 @@ export function parseBody(body: Buffer | undefined): unknown {
 /** Hands every body over as bytes: Fastify's own JSON parser refuses `__proto__`, a legal key in a user's object. */
 export function collectBodies(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body));
+  // Fastify finds a parser sooner by its name.
+  app.addContentTypeParser(['application/json', '*'], { parseAs: 'buffer' }, (_request, body, done) =>
+    done(null, body),
+  );
 
   let pendingBytes = 0;
   app.addHook('preParsing', (request, reply, payload, done) => {

@@ -50,6 +50,8 @@ export function admissionApp(
     bodyLimit: MAX_BODY_BYTES,
     keepAliveTimeout: KEEP_ALIVE,
     requestTimeout: SEND_WITHIN,
+    // The API server appends `?timeout=`, which nothing here reads.
+    routerOptions: { querystringParser: () => ({}) },
   });
   app.server.maxConnections = MAX_CONNECTIONS;
   collectBodies(app);

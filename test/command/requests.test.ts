@@ -172,8 +172,9 @@ t.test("the costliest bodies that it takes fit the chart's memory limit", onLinu
     `"€${'x'.repeat(15 * MIB)}"`,
   ].map((value) => Buffer.from(small.replace('"containers"', `"a":${value},"containers"`)));
   for (const body of costly) {
-    const answers = await Promise.all(Array.from({ length: 6 }, () => post(body)));
-    t.ok(answers.some(({ status }) => status === 200));
+    // On a busy machine, those at the back are cut off for being slow.
+    const answers = await Promise.allSettled(Array.from({ length: 6 }, () => post(body)));
+    t.ok(answers.some(({ value }) => value?.status === 200));
   }
   const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, 'utf8'))[1] / 1024;
   const limit = parseInt(

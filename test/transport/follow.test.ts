@@ -1,28 +1,23 @@
 // When a watch may resume, and when it needs a new list. test/cluster/transport.test.ts restores a real etcd.
-import FakeTimers from '@sinonjs/fake-timers';
 import t from 'tap';
 import { sleep } from '../../src/clock.ts';
 import { ApiError } from '../../src/cluster/errors.ts';
 import { follow } from '../../src/cluster/follow.ts';
 import { QUICK_PAGING } from '../../src/cluster/paging.ts';
+import { fakeClock } from '../support/clock.ts';
 
 /** Each watch lasts some seconds and then ends, with an error if it has a code. Resolves to the calls and their times. */
 async function callsFor(watches) {
-  const timers = FakeTimers.createClock(0);
   let suspended = 0;
-  const clock = {
-    now: () => timers.now,
-    wall: () => timers.now + suspended,
-    after: (ms, call) => timers.setTimeout(call, ms),
-  };
+  const clock = { ...fakeClock(), wall: () => clock.now() + suspended };
   const calls = [];
   const api = {
     async call(verb) {
-      calls.push(`${verb} ${Math.round(timers.now / 1000)}`);
+      calls.push(`${verb} ${Math.round(clock.now() / 1000)}`);
       return { items: [], metadata: { resourceVersion: '1' } };
     },
     async watch() {
-      calls.push(`watch ${Math.round(timers.now / 1000)}`);
+      calls.push(`watch ${Math.round(clock.now() / 1000)}`);
       const { lasts = 0, asleep = 0, code, retryAfterSeconds } = watches.shift() ?? { lasts: 3600 };
       await sleep(clock, lasts * 1000);
       suspended += asleep * 1000;
@@ -30,7 +25,7 @@ async function callsFor(watches) {
     },
   };
   void follow({ api, clock, paging: QUICK_PAGING }, { resource: 'nodes' }, {});
-  await timers.tickAsync(600_000);
+  await clock.tick(600);
   return calls.slice(2).join(', ');
 }
 

@@ -1,5 +1,4 @@
 // A cluster in memory with a fake clock, for histories that are too long or too many for a real one.
-import FakeTimers from '@sinonjs/fake-timers';
 import { pino } from 'pino';
 import { sleep } from '../../src/clock.ts';
 import { ApiError } from '../../src/cluster/errors.ts';
@@ -7,6 +6,7 @@ import { DEFAULT_RULES } from '../../src/policy/rules.ts';
 import { Metrics } from '../../src/telemetry/metrics.ts';
 import { Reporter } from '../../src/watcher/reporter.ts';
 import { startWatcher } from '../../src/watcher/watcher.ts';
+import { fakeClock } from '../support/clock.ts';
 import { isReady, nodeAddresses } from '../support/objects.ts';
 import { Workloads } from './workloads.ts';
 
@@ -15,7 +15,7 @@ const apiError = (resource, code, message, details) =>
   new ApiError('call', resource, { code, message, details });
 
 export class World {
-  timers = FakeTimers.createClock(EPOCH, Infinity);
+  clock = fakeClock(EPOCH);
   objects = {
     nodes: new Map(),
     pods: new Map(),
@@ -49,14 +49,14 @@ export class World {
   }
 
   get now() {
-    return this.timers.now;
+    return this.clock.now();
   }
   /** In whole seconds, as Kubernetes writes it. */
   get date() {
     return new Date(this.now - (this.now % 1000)).toISOString();
   }
-  run = (seconds) => this.timers.tickAsync(seconds * 1000);
-  after = (ms, call) => this.timers.setTimeout(call, ms);
+  run = this.clock.tick;
+  after = this.clock.after;
   ipOf = (name) => this.nodes.get(name)?.status.addresses[0].address;
   podsOf = (owner) => [...this.pods.values()].filter((pod) => pod.owner === owner);
   isStale = ({ spec, status, startedUnder }) =>
@@ -127,13 +127,8 @@ export class World {
   /** Starts the real watcher, in place of any earlier one, or beside it as `check --fix` does. */
   start({ beside } = {}) {
     if (!beside) this.kill();
-    const clock = {
-      now: () => this.now,
-      after: (ms, call) => {
-        const timer = this.after(Math.ceil(ms), () => this.#processes.includes(process) && call());
-        return () => this.timers.clearTimeout(timer);
-      },
-    };
+    const after = (ms, call) => this.after(ms, () => this.#processes.includes(process) && call());
+    const clock = { ...this.clock, after };
     const process = { clock, streams: {} };
     this.#processes.push(process);
     const post = (subject, notice) => this.events.push({ ...notice, kind: subject.kind, name: subject.name });
