@@ -21,5 +21,5 @@ USER 1000:1000
 EXPOSE 9743 9744
 # V8 sizes its heap by the machine, and would let garbage take more than all that hostdrift keeps.
 # On so small a heap, waking other threads to collect it costs more than they save.
-ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "--no-parallel-scavenge", "/app/hostdrift.cjs"]
+ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "--heap-growing-percent=20", "--no-parallel-scavenge", "/app/hostdrift.cjs"]
 CMD ["serve"]

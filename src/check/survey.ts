@@ -6,7 +6,7 @@ import { watchedUntil } from '../cluster/lease.ts';
 import { read } from '../cluster/objects.ts';
 import { leaseRef } from '../cluster/refs.ts';
 import { COLLECTIONS, type Sinks, workloads } from '../cluster/workloads.ts';
-import { isWatched, stalenessOf } from '../policy/drift.ts';
+import { isJudged, isWatched, stalenessOf } from '../policy/drift.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
 import { isOverdue, type Missing } from '../policy/removals.ts';
 import { concerns, type Rules } from '../policy/rules.ts';
@@ -39,7 +39,7 @@ export function countLeftOut({ pods, nodes }: Cache, rules: Rules): Pick<Report,
   for (const pod of pods.values()) {
     const node = nodes.get(pod.node);
     if (!isWatched(pod, rules)) counts.excluded += Number(!!stalenessOf(pod, node, everywhere));
-    else if (pod.node && (!node?.ips[0] || node.silent)) counts.unknown++;
+    else if (pod.node && !isJudged(node)) counts.unknown++;
   }
   return counts;
 }

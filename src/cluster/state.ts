@@ -1,7 +1,7 @@
 // The ConfigMap that holds what cannot be read from the cluster. docs/reference.md describes the format.
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import { promisify } from 'node:util';
-import { gunzipSync, gzip } from 'node:zlib';
+import { isDeepStrictEqual, promisify } from 'node:util';
+import { constants, gunzipSync, gzip } from 'node:zlib';
 import * as v from 'valibot';
 import { STATE } from '../names.ts';
 import { STATUSES } from '../policy/removals.ts';
@@ -54,7 +54,7 @@ export interface Stored {
 
 export interface StateStore {
   readState(): Promise<Stored>;
-  /** Resolves to the new resourceVersion. It fails with 404 or 409 where that is no longer the one given. */
+  /** Writes nothing that it has just written. It fails with 404 or 409 where another version has followed this one. */
   writeState(state: State, resourceVersion: string | undefined): Promise<string | undefined>;
 }
 
@@ -73,7 +73,7 @@ export function decode({ data, binaryData }: V1ConfigMap): Stored {
 }
 
 export async function encode(state: State): Promise<V1ConfigMap> {
-  const bytes = await promisify(gzip)(JSON.stringify(state));
+  const bytes = await promisify(gzip)(JSON.stringify(state), { level: constants.Z_BEST_SPEED });
   const smaller = bytes.length > MAX_BYTES && halved(state);
   return smaller
     ? encode(smaller)
@@ -82,14 +82,22 @@ export async function encode(state: State): Promise<V1ConfigMap> {
 
 export function stateStore(api: Api, namespace: string): StateStore {
   const ref = stateRef(namespace);
+  let last: { content?: V1ConfigMap; resourceVersion?: string } = {};
   return {
     async readState() {
       const stored = await read<V1ConfigMap>(api, ref);
       return stored ? { ...decode(stored), resourceVersion: stored.metadata?.resourceVersion } : {};
     },
     async writeState(state, resourceVersion) {
-      const stored = resourceVersion ? { metadata: { name: STATE, resourceVersion } } : undefined;
-      return (await write<V1ConfigMap>(api, ref, stored, await encode(state))).metadata?.resourceVersion;
+      const content = await encode(state);
+      if (!resourceVersion || !isDeepStrictEqual(last, { content, resourceVersion })) {
+        const stored = resourceVersion ? { metadata: { name: STATE, resourceVersion } } : undefined;
+        last = {
+          content,
+          resourceVersion: (await write<V1ConfigMap>(api, ref, stored, content)).metadata?.resourceVersion,
+        };
+      }
+      return last.resourceVersion;
     },
   };
 }

@@ -25,9 +25,11 @@ export function isStale(podIPs: readonly string[], nodeIPs: readonly string[]): 
 export const renumbered = (before: string, after: string): boolean =>
   before !== '' && after !== '' && before !== after;
 
+export const isJudged = (node: NodeView | undefined): node is NodeView => !!node?.ips[0] && !node.silent;
+
 /** How a pod is stale. Undefined where it is fine, and where that cannot be known yet. */
 export function driftOf(pod: PodView, node: NodeView | undefined): Drift | undefined {
-  if (!node?.ips.length || node.silent || pod.ips.length === 0) return undefined;
+  if (!isJudged(node) || pod.ips.length === 0) return undefined;
   // On Windows, `hostNetwork` does nothing for an ordinary pod.
   if (!pod.hostNetwork || (node.labels['kubernetes.io/os'] === 'windows' && !pod.hostProcess))
     return undefined;

@@ -103,12 +103,19 @@ export function plan(workload: Workload, situation: Situation): Plan {
   }
 
   const replaced = new Map(missing.map(({ replacement, removal }) => [replacement, removal]));
-  const findings = pods.flatMap((pod) => {
-    const stale = stalenessOf(pod, nodes.get(pod.node), rules);
-    return stale
-      ? { pod, node: stale.node, drift: stale.drift, replaces: replaced.get(pod), ...decide(stale) }
-      : [];
-  });
+  const findings: Finding[] = [];
+  for (const pod of pods) {
+    const stale = pod.staleSince !== undefined && stalenessOf(pod, nodes.get(pod.node), rules);
+    if (stale)
+      findings.push({
+        pod,
+        node: stale.node,
+        drift: stale.drift,
+        replaces: replaced.get(pod),
+        ...decide(stale),
+      });
+  }
+
   const due = findings.filter(({ reason }) => reason === 'stale').sort(leastToLoseFirst(workload, situation));
   const next: Finding[] = [];
   const evictions = new Map<Budget | undefined, number>();

@@ -2,8 +2,8 @@
 import { MINUTE, SECOND } from '../durations.ts';
 import { groupBy } from '../group-by.ts';
 import { isOwnedBy, podsWantedBy, REPLACING_KINDS } from './controllers.ts';
-import { driftOf, type Staleness } from './drift.ts';
-import { type Controller, type PodView, READY, STAGES } from './views.ts';
+import type { Staleness } from './drift.ts';
+import { type Controller, type PodView, READY } from './views.ts';
 import type { Situation, Workload } from './workload.ts';
 
 export interface Removal extends Pick<PodView, 'uid' | 'namespace' | 'name' | 'node' | 'stage' | 'boundAt'> {
@@ -49,17 +49,19 @@ const DATE_ERROR = 2 * SECOND;
 export const boundSince = (pod: Pick<PodView, 'uid' | 'boundAt'>, removal: Removal): boolean =>
   pod.boundAt > removal.at - DATE_ERROR && pod.uid !== removal.uid && !removal.peers.includes(pod.uid);
 
+export const peersAt = (pods: readonly PodView[], at: number): string[] =>
+  pods.filter(({ boundAt }) => boundAt > at - DATE_ERROR).map(({ uid }) => uid);
+
 /** Where it follows an `earlier` one in a line, its replacement must make up for that pod too. */
 export function newRemoval(
   { pod, node, drift }: Staleness,
-  all: PodView[],
+  peers: string[],
   at: number,
   earlier?: Removal,
 ): Removal {
   const { uid, namespace, name, controller, boundAt } = pod;
   const was = { uid, namespace, name, controller, boundAt, node: node.name, podIPs: drift.podIPs };
   const [line, stage] = [earlier?.line ?? uid, Math.max(pod.stage, earlier?.stage ?? 0)];
-  const peers = all.filter((other) => other.boundAt > at - DATE_ERROR).map((other) => other.uid);
   const action = pod.stage === READY ? 'evict' : 'delete';
   return { ...was, nodeIPs: node.ips, action, at, line, stage, peers, status: 'intended' };
 }
@@ -80,37 +82,41 @@ export interface Aftermath {
   newest: (PodView | undefined)[];
 }
 
+/** How far a pod has got as a replacement. One that is stale, or may yet turn out to be, counts for nothing. */
+const stageOf = (pod: PodView): number => (pod.staleSince === undefined && pod.ips[0] ? pod.stage : -1);
+
 /** Pairs the latest removal of each line with the best pod that may have taken its place. */
-function pairUp(
-  { pods: all, removals }: Workload,
-  pods: PodView[],
-  stageOf: (pod: PodView) => number,
-): Missing[] {
+function pairUp({ removals }: Workload, pods: PodView[], leaving: Map<string, PodView>): Missing[] {
   const unclosed = removals.filter(isUnclosed);
   if (!unclosed[0]) return [];
   const from = unclosed[0].at - DATE_ERROR;
   const recent = pods.filter(({ boundAt }) => boundAt > from).sort((a, b) => stageOf(b) - stageOf(a));
   const candidates = groupBy(recent, slotOf);
   const taken = new Set(removals.map(({ replacement }) => replacement));
-  const present = new Map(all.map((pod) => [pod.uid, pod]));
   return [...groupBy(unclosed.toReversed(), ({ line }) => line).values()].map(([removal, ...earlier]) => {
     const fits = (pod: PodView): boolean => !taken.has(pod.uid) && boundSince(pod, removal);
     const replacement = candidates.get(slotOf(removal))?.find(fits);
     taken.add(replacement?.uid);
-    return { removal, since: (earlier.at(-1) ?? removal).at, replacement, leaving: present.get(removal.uid) };
+    return { removal, since: (earlier.at(-1) ?? removal).at, replacement, leaving: leaving.get(removal.uid) };
   });
 }
 
 export function followUp(workload: Workload, { nodes, now }: Situation): Aftermath {
   const { controller } = workload;
-  const removed = new Set(workload.removals.flatMap(({ uid, status }) => (status === 'intended' ? [] : uid)));
-  const pods = workload.pods.filter((pod) => pod.node && !pod.ending && !removed.has(pod.uid));
-  const stageOf = (pod: PodView): number =>
-    pod.ips[0] && !driftOf(pod, nodes.get(pod.node)) ? pod.stage : -1;
-  const byBinding = pods.filter((pod) => stageOf(pod) >= 0).sort((a, b) => b.boundAt - a.boundAt);
-  const newest = STAGES.map((stage) => byBinding.find((pod) => pod.stage >= stage));
+  const statuses = new Map(workload.removals.map(({ uid, status }) => [uid, status]));
+  const [pods, leaving] = [[] as PodView[], new Map<string, PodView>()];
+  const newest: Aftermath['newest'] = [];
+  for (const pod of workload.pods) {
+    const status = statuses.get(pod.uid);
+    if (status) leaving.set(pod.uid, pod);
+    if (!pod.node || pod.ending || (status && status !== 'intended')) continue;
+    pods.push(pod);
+    for (let stage = stageOf(pod); stage >= 0; stage--) {
+      if (pod.boundAt > (newest[stage]?.boundAt ?? -1)) newest[stage] = pod;
+    }
+  }
 
-  const lines = pairUp(workload, pods, stageOf);
+  const lines = pairUp(workload, pods, leaving);
   const unfinished = lines.filter(
     ({ removal, replacement }) => replacement && stageOf(replacement) < removal.stage,
   );

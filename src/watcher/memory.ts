@@ -1,7 +1,7 @@
 // What cannot be read from the cluster: each Node's last addresses, and the removals.
 import { DAY, HOUR } from '../durations.ts';
 import { REPEATS_COUNT_FOR } from '../policy/canary.ts';
-import { isStale, renumbered, startedUnder } from '../policy/drift.ts';
+import { isJudged, isStale, renumbered, startedUnder } from '../policy/drift.ts';
 import { isUnclosed, type Removal, STATUSES } from '../policy/removals.ts';
 import {
   type AddressChange,
@@ -132,8 +132,11 @@ export class Memory {
       removals: this.removals(),
     };
     for (const pod of this.#cache.pods.values()) {
-      const known = this.#nodes.get(pod.node);
-      if (!known?.ips[0] || pod.ending) continue;
+      // On a node that cannot be judged now, a pod may be stale all the same.
+      const known =
+        (pod.staleSince !== undefined || !isJudged(this.#cache.nodes.get(pod.node))) &&
+        this.#nodes.get(pod.node);
+      if (!known || !known.ips[0] || pod.ending) continue;
       for (const { id, ips } of pod.runs) if (isStale(ips, known.ips)) state.runs.push([id, ips]);
       if (pod.restartOnPodCIDR && renumbered(pod.podCIDRs, known.podCIDRs))
         state.podCIDRs.push([pod.uid, pod.podCIDRs]);

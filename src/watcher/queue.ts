@@ -37,7 +37,7 @@ export class WorkQueue {
     const requeue = await this.#reconcile(key);
     this.busy.delete(key);
     if (requeue) {
-      const pause = requeue.at - this.#clock.now();
+      const pause = Math.max(0, requeue.at - this.#clock.now());
       const cancel = pause < Infinity ? this.#clock.after(pause, () => this.add(key)) : () => undefined;
       this.#resting.set(key, { notBefore: requeue.notBefore, cancel });
     }

@@ -5,7 +5,7 @@ import { SECOND } from '../durations.ts';
 import { wishesOf } from '../policy/annotations.ts';
 import { remembering } from '../policy/drift.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
-import { newRemoval } from '../policy/removals.ts';
+import { newRemoval, peersAt } from '../policy/removals.ts';
 import { modeOf } from '../policy/rules.ts';
 import { labelAmong } from '../policy/selectors.ts';
 import { nodeView, type PodView, podView, workloadOf } from '../policy/views.ts';
@@ -17,7 +17,10 @@ import type { Saver } from './saver.ts';
 
 type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
 
-interface Outcome {
+/** The removals that are made on one plan. */
+interface Batch {
+  plannedAt: number;
+  peers?: string[];
   removed: number;
   failures: { finding: Finding; error: unknown }[];
 }
@@ -38,8 +41,8 @@ export class Remover {
   }
 
   /** Goes on for as long as the plan is fresh. A pod whose turn comes later must be in a new one too. */
-  async removeAll(findings: readonly Finding[], plannedAt: number, replan: () => Plan): Promise<Outcome> {
-    const outcome: Outcome = { removed: 0, failures: [] };
+  async removeAll(findings: readonly Finding[], plannedAt: number, replan: () => Plan): Promise<Batch> {
+    const batch: Batch = { plannedAt, removed: 0, failures: [] };
     const attempts: Promise<unknown>[] = [];
     for (const finding of findings) {
       const giveBack = await this.#takeTurn();
@@ -47,26 +50,26 @@ export class Remover {
       const stands = (): boolean =>
         replan().next.some(({ pod, canary }) => pod === finding.pod && canary === finding.canary);
       if (late && !stands()) giveBack();
-      else attempts.push(this.#remove(finding, plannedAt, giveBack, outcome));
+      else attempts.push(this.#remove(finding, batch, giveBack));
       if (late) break;
     }
     await Promise.all(attempts);
-    return outcome;
+    return batch;
   }
 
-  async #remove(finding: Finding, plannedAt: number, giveBack: () => void, outcome: Outcome): Promise<void> {
+  async #remove(finding: Finding, batch: Batch, giveBack: () => void): Promise<void> {
     const { cluster, clock, rules, cache, memory, saver, assessor, reporter, isOwn, inCharge } = this.#parts;
     // An earlier try that got no answer may yet take effect, so its record stays.
     const earlier = memory.find(finding.pod);
-    const siblings = cache.byWorkload.pods(workloadOf(finding.pod));
-    const removal = newRemoval(finding, siblings, clock.now(), earlier ?? finding.replaces);
+    batch.peers ??= peersAt(cache.byWorkload.pods(workloadOf(finding.pod)), clock.now());
+    const removal = newRemoval(finding, batch.peers, clock.now(), earlier ?? finding.replaces);
     let [sent, keep] = [false, false];
     memory.record(earlier ?? removal);
     try {
       // If the power fails now, the next process must know that this pod has gone.
       if (finding.canary || isOwn(finding.pod)) await saver.save();
       const pod = await assessor.inTurn(() => this.#readAfresh(finding));
-      if (!pod || !inCharge() || saver.loadedAt > plannedAt) return;
+      if (!pod || !inCharge() || saver.loadedAt > batch.plannedAt) return;
       sent = true;
       clock.after(this.#span, giveBack);
       if (!(await cluster.remove(pod, removal.action))) return;
@@ -74,10 +77,10 @@ export class Remover {
       memory.record({ ...removal, status: 'open' });
       reporter.removed(finding, clock.now());
       if (labelAmong(rules.first, pod.labels)) this.firstWentAt = clock.now();
-      outcome.removed++;
+      batch.removed++;
     } catch (error) {
       keep ||= sent && isInDoubt(error);
-      outcome.failures.push({ finding, error });
+      batch.failures.push({ finding, error });
     } finally {
       if (!keep) memory.forget(removal);
       if (!sent) giveBack();

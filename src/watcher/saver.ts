@@ -1,5 +1,4 @@
 // Keeps the stored state in step with the memory.
-import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import { causeOf } from '../cause.ts';
 import { sleep } from '../clock.ts';
@@ -19,7 +18,7 @@ export class Saver {
   loadedAt = -Infinity;
   readonly #parts: Parts;
   readonly #oneAtATime = pLimit(1);
-  #stored: { resourceVersion?: string; readOnly?: boolean; digest?: string } = {};
+  #stored: { resourceVersion?: string; readOnly?: boolean } = {};
   #next: Promise<void> | undefined;
   #timer: { at: number; cancel: () => void } | undefined;
   #failures = 0;
@@ -90,14 +89,10 @@ export class Saver {
   async #write(): Promise<void> {
     const { cluster, clock, memory } = this.#parts;
     const now = clock.now();
-    const state = memory.snapshot(now);
-    const digest = createHash('sha256').update(JSON.stringify(state)).digest('hex');
     const { resourceVersion, readOnly } = this.#stored;
     if (readOnly) return;
     try {
-      if (digest !== this.#stored.digest) {
-        this.#stored = { digest, resourceVersion: await cluster.writeState(state, resourceVersion) };
-      }
+      this.#stored = { resourceVersion: await cluster.writeState(memory.snapshot(now), resourceVersion) };
       [this.#failures, this.#storedAsOf] = [0, now];
     } catch (error) {
       this.#notBefore = clock.now() + pauseAfter(error, 0);

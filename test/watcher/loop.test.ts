@@ -490,7 +490,7 @@ t.test('the rate limit', async (t) => {
     const times = world.removals.map(({ at }) => at);
     t.equal(times.length, 200);
     t.ok(times.slice(20).every((at, n) => at - times[n] >= 1000));
-    t.ok(callsTo(world, 'writeState').length <= 6, 'and the rest are stored in batches');
+    t.ok(callsTo(world, 'write').length <= 6, 'and the rest are stored in batches');
   });
 
   await t.test('holds for deletes that a stalled API server has held up', async (t) => {

@@ -1,4 +1,5 @@
 // A cluster in memory with a fake clock, for histories that are too long or too many for a real one.
+import { isDeepStrictEqual } from 'node:util';
 import { pino } from 'pino';
 import { sleep } from '../../src/clock.ts';
 import { ApiError } from '../../src/cluster/errors.ts';
@@ -157,6 +158,8 @@ export class World {
       preflight: ({ controller }) => (this.workloads.get(controller.name).refused ? 'refused' : undefined),
       readState: () => this.stored ?? {},
       writeState: (state, resourceVersion) => {
+        if (isDeepStrictEqual(this.stored, { state, resourceVersion })) return resourceVersion;
+        this.calls.push({ name: 'write', at: this.now });
         if (resourceVersion !== this.stored?.resourceVersion)
           throw apiError('configmaps', this.stored ? 409 : 404);
         this.stored = { state: structuredClone(state), resourceVersion: String(++this.#version) };

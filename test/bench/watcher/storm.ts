@@ -1,5 +1,6 @@
 // Every node changes its IP at once, with its pods Ready.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '../../support/until.ts';
 import { cpuMs, peakMB } from '../usage.ts';
 import { auditFromNow, between, REMOVALS } from './audit.ts';
 import { forAll, PODS_PER_NODE } from './fleet.ts';
@@ -7,16 +8,19 @@ import { forAll, PODS_PER_NODE } from './fleet.ts';
 /** Follows it until the last pod has gone, or for `minutes` after the last node has changed. */
 export async function storm({ plane, fleet, server, replacements, prober }, minutes) {
   const calls = auditFromNow(plane);
-  const [cpuBefore, replacedBefore] = [cpuMs(server.child), replacements.length];
+  const replacedBefore = replacements.length;
+  const removed = () => replacements.length - replacedBefore;
   prober.begin(server);
   await forAll(fleet.nodes, fleet.changeIP);
   const deadline = performance.now() + minutes * 60_000;
-  const removed = () => replacements.length - replacedBefore;
+  await until('the canaries to be back', () => removed() > PODS_PER_NODE);
+  // From here, as a storm that is cut short would charge its first pods for the change of every node.
+  const [cpuBefore, removedBefore] = [cpuMs(server.child), removed()];
   while (removed() < fleet.nodes.length * PODS_PER_NODE && performance.now() < deadline) await sleep(100);
 
   const result = {
     removed: removed(),
-    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / removed(),
+    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / (removed() - removedBefore),
     admission: await prober.end(),
     peakMB: peakMB(server.child),
   };
