@@ -19,6 +19,8 @@ COPY --from=build /build/dist /app
 # A number, so that the kubelet can tell that it is not root.
 USER 1000:1000
 EXPOSE 9743 9744
+# Each of Node's threads would keep a malloc arena of its own: 40 MB more in a storm.
+ENV MALLOC_ARENA_MAX=1
 # V8 sizes its heap by the machine, and would let garbage take more than all that hostdrift keeps.
 # On so small a heap, waking other threads to collect it costs more than they save.
 ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "--heap-growing-percent=20", "--no-parallel-scavenge", "/app/hostdrift.cjs"]

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../durations.ts';
 import { groupBy } from '../group-by.ts';
 import { isOwnedBy, podsWantedBy, REPLACING_KINDS } from './controllers.ts';
 import type { Staleness } from './drift.ts';
-import { type Controller, type PodView, READY } from './views.ts';
+import { type Controller, type PodView, READY, STAGES } from './views.ts';
 import type { Situation, Workload } from './workload.ts';
 
 export interface Removal extends Pick<PodView, 'uid' | 'namespace' | 'name' | 'node' | 'stage' | 'boundAt'> {
@@ -111,8 +111,8 @@ export function followUp(workload: Workload, { nodes, now }: Situation): Afterma
     if (status) leaving.set(pod.uid, pod);
     if (!pod.node || pod.ending || (status && status !== 'intended')) continue;
     pods.push(pod);
-    for (let stage = stageOf(pod); stage >= 0; stage--) {
-      if (pod.boundAt > (newest[stage]?.boundAt ?? -1)) newest[stage] = pod;
+    for (const stage of STAGES) {
+      if (pod.boundAt > (newest[stage]?.boundAt ?? -1) && stageOf(pod) >= stage) newest[stage] = pod;
     }
   }
 

@@ -131,12 +131,12 @@ export class Memory {
       changes: this.changes,
       removals: this.removals(),
     };
-    for (const pod of this.#cache.pods.values()) {
-      // On a node that cannot be judged now, a pod may be stale all the same.
-      const known =
-        (pod.staleSince !== undefined || !isJudged(this.#cache.nodes.get(pod.node))) &&
-        this.#nodes.get(pod.node);
-      if (!known || !known.ips[0] || pod.ending) continue;
+    const { nodes, stale, byNode } = this.#cache;
+    // On a node that cannot be judged now, a pod may be stale all the same.
+    const unjudged = state.nodes.flatMap(({ name }) => (isJudged(nodes.get(name)) ? [] : byNode.pods(name)));
+    for (const pod of unjudged.concat([...stale.keys()].flatMap((key) => stale.pods(key)))) {
+      const known = this.#nodes.get(pod.node);
+      if (!known?.ips[0] || pod.ending) continue;
       for (const { id, ips } of pod.runs) if (isStale(ips, known.ips)) state.runs.push([id, ips]);
       if (pod.restartOnPodCIDR && renumbered(pod.podCIDRs, known.podCIDRs))
         state.podCIDRs.push([pod.uid, pod.podCIDRs]);

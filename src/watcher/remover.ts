@@ -40,7 +40,7 @@ export class Remover {
     this.#span = (burst / parts.rules.maxDeletesPerSecond) * SECOND;
   }
 
-  /** Goes on for as long as the plan is fresh. A pod whose turn comes later must be in a new one too. */
+  /** Goes on for as long as the plan is fresh. If even the first turn comes later, its pod must be in a new one too. */
   async removeAll(findings: readonly Finding[], plannedAt: number, replan: () => Plan): Promise<Batch> {
     const batch: Batch = { plannedAt, removed: 0, failures: [] };
     const attempts: Promise<unknown>[] = [];
@@ -49,7 +49,7 @@ export class Remover {
       const late = this.#parts.clock.now() - plannedAt >= FRESH_FOR;
       const stands = (): boolean =>
         replan().next.some(({ pod, canary }) => pod === finding.pod && canary === finding.canary);
-      if (late && !stands()) giveBack();
+      if (late && (attempts.length > 0 || !stands())) giveBack();
       else attempts.push(this.#remove(finding, batch, giveBack));
       if (late) break;
     }

@@ -78,9 +78,10 @@ export class Saver {
     this.#addressChangedAt = now;
   }
 
-  /** All who ask during one write share the next. */
+  /** All who ask during one write share the next, which lingers a moment for the other canaries of a node. */
   #enqueue(): Promise<void> {
-    return (this.#next ??= this.#oneAtATime(() => {
+    return (this.#next ??= this.#oneAtATime(async () => {
+      await sleep(this.#parts.clock, SECOND / 100);
       this.#next = undefined;
       return this.#write();
     }));

@@ -1,13 +1,13 @@
 // The built command with its default settings and the image's flags for Node, timed from the moment that it is started.
 import { ref } from '../support/client.ts';
-import { IMAGE_NODE_FLAGS, spawnServer } from '../support/hostdrift.ts';
+import { AS_IN_IMAGE, spawnServer } from '../support/hostdrift.ts';
 
 export async function startHostdrift(plane) {
   const startedAt = Date.now();
   // The same identity each time, as for a restarted container, which takes its Lease back at once.
   const server = await spawnServer(plane, {
-    nodeArgs: IMAGE_NODE_FLAGS,
-    env: { POD_NAME: 'hostdrift', POD_UID: 'only' },
+    ...AS_IN_IMAGE,
+    env: { ...AS_IN_IMAGE.env, POD_NAME: 'hostdrift', POD_UID: 'only' },
   });
   await server.ready({ everyMs: 5 });
   const readyMs = Date.now() - startedAt;

@@ -8,7 +8,7 @@ import { connect } from 'node:tls';
 import t from 'tap';
 import { createCA, createServing } from '../../src/tls/certificates.ts';
 import { CHART, objectsIn } from '../support/chart.ts';
-import { IMAGE_NODE_FLAGS, spawnServer } from '../support/hostdrift.ts';
+import { AS_IN_IMAGE, spawnServer } from '../support/hostdrift.ts';
 import { freePort, request } from '../support/http.ts';
 import { pod } from '../support/objects.ts';
 import { mustRun } from '../support/processes.ts';
@@ -35,7 +35,7 @@ const server = await spawnServer(
   {},
   {
     kubeconfig,
-    nodeArgs: IMAGE_NODE_FLAGS,
+    ...AS_IN_IMAGE,
     port: await freePort(),
     args: ['--cert-dir', certDir, '--log-level=trace'],
   },

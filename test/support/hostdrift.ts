@@ -11,9 +11,12 @@ import { ROOT } from './tools.ts';
 import { until } from './until.ts';
 
 export const COMMAND = join(ROOT, 'dist/hostdrift.cjs');
-export const IMAGE_NODE_FLAGS = JSON.parse(
-  /^ENTRYPOINT (.*)/m.exec(readFileSync(join(ROOT, 'Dockerfile'), 'utf8'))[1],
-).slice(1, -1);
+const DOCKERFILE = readFileSync(join(ROOT, 'Dockerfile'), 'utf8');
+/** How the image starts Node, as options for `spawnServer`. */
+export const AS_IN_IMAGE = {
+  nodeArgs: JSON.parse(/^ENTRYPOINT (.*)/m.exec(DOCKERFILE)[1]).slice(1, -1),
+  env: Object.fromEntries([...DOCKERFILE.matchAll(/^ENV (\w+)=(.*)/gm)].map((match) => match.slice(1))),
+};
 export const WEBHOOKS = ['Mutating', 'Validating'].map((type) =>
   ref(`${type}WebhookConfiguration`, undefined, 'hostdrift'),
 );
