@@ -1,4 +1,4 @@
-ARG BASE_IMAGE=docker.io/library/node:26-slim
+ARG BASE_IMAGE=docker.io/library/node:24-slim
 ARG BUILD_IMAGE=${BASE_IMAGE}
 
 # The bundle is plain JavaScript, so one build serves every architecture.

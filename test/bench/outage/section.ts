@@ -30,8 +30,8 @@ const TRIALS = {
   'All pods are back after': timeReboot,
   async 'Pods lost: the image cannot be pulled'(cluster) {
     cluster.trouble = 'ImagePullBackOff';
-    // Long enough for a large workload's third canary, and for a fourth if there were one.
-    const lost = await countLosses(cluster, cluster.pods > 30 ? 190 : 70);
+    // Canaries come a minute apart, and a large workload has three.
+    const lost = await countLosses(cluster, cluster.pods > 30 ? 130 : 60);
     cluster.trouble = undefined;
     cluster.sync();
     await cluster.healthy();
