@@ -115,7 +115,7 @@ function recoveryOptions(): Option[] {
       .default(settle, `${settle / SECOND}s`),
     list('--hold <key=value>', 'report pods with this label, never delete them; repeatable', label),
     list('--exclude-namespaces <a,b>', 'leave the pods in these namespaces alone', namespace),
-    new Option('--no-backfill', 'ignore running pods that lack the label'),
+    new Option('--no-backfill', 'ignore running pods without the label'),
     new Option('--no-preflight', 'do not try a replacement as a dry run before a canary goes'),
     new Option('--max-deletes-per-second <n>', 'the rate limit').argParser(rate).default(maxDeletesPerSecond),
     choice(

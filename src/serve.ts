@@ -38,7 +38,7 @@ const LAST_ANSWERS = 2 * SECOND;
 function targetOf({ kubeconfig, context }: ServeFlags): Target {
   const target = kubeconfig ? fromFiles([kubeconfig], context) : context ? undefined : fromPod();
   if (!target)
-    throw new Error('no cluster to serve: pass --kubeconfig, or run in a pod with a service account');
+    throw new Error('no cluster to serve: pass --kubeconfig, or run in a pod with a ServiceAccount');
   return target;
 }
 

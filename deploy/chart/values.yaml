@@ -54,7 +54,7 @@ certificates:
     # Defaults to a self-signed Issuer that the chart creates.
     issuerRef: {}
 
-# A ValidatingAdmissionPolicy that narrows what the account may do beyond what RBAC can express.
+# A ValidatingAdmissionPolicy that narrows what the ServiceAccount may do beyond what RBAC can express.
 confinement: true
 
 # Renders the Namespace too. Helm cannot install into a namespace of its own release, so this is for `helm template`.

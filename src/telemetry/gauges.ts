@@ -34,19 +34,21 @@ export function gaugeWatcher(
     for (const { action, reason } of plans.flatMap(({ findings }) => findings))
       metrics.stalePods.inc({ action, reason });
     const missing = plans.flatMap((plan) => plan.missing);
-    metrics.missingReplacements.set(missing.length);
-    metrics.overdueReplacements.set(missing.filter((one) => isOverdue(one, now())).length);
 
     // These come from the stored state, as hostdrift often restarts in the very incident that it mends.
     const byNode = groupBy(ifLeader(memory.changesInLastHour(now())), ({ node }) => node);
-    metrics.flappingNodes.set([...byNode.values()].filter(({ length }) => length >= FLAPPING_FROM).length);
-    metrics.lastAddressChangeAt.set((ifLeader(memory.changes).at(-1)?.at ?? 0) / SECOND);
     const { at, backAt = 0 } = ifLeader(memory.removals()).reduce<{ at: number; backAt?: number }>(
       (last, removal) => ((removal.backAt ?? 0) > (last.backAt ?? 0) ? removal : last),
       { at: 0 },
     );
-    metrics.lastRecoveryAt.set(backAt / SECOND);
-    metrics.lastRecoveryTook.set((backAt - at) / SECOND);
+    metrics.summarize({
+      missing_replacements: missing.length,
+      overdue_replacements: missing.filter((one) => isOverdue(one, now())).length,
+      last_recovery_timestamp_seconds: backAt / SECOND,
+      last_recovery_duration_seconds: (backAt - at) / SECOND,
+      last_node_address_change_timestamp_seconds: (ifLeader(memory.changes).at(-1)?.at ?? 0) / SECOND,
+      flapping_nodes: [...byNode.values()].filter(({ length }) => length >= FLAPPING_FROM).length,
+    });
   });
 }
 

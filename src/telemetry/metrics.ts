@@ -2,6 +2,15 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { SECOND } from '../durations.ts';
 
+const SUMMARY = {
+  missing_replacements: 'Removed pods whose replacement has not come up.',
+  overdue_replacements: 'Those that have been missing for two minutes.',
+  last_recovery_timestamp_seconds: 'When a replacement last came up.',
+  last_recovery_duration_seconds: 'Time from the removal until that replacement came up.',
+  last_node_address_change_timestamp_seconds: "When a Node's addresses last changed.",
+  flapping_nodes: 'Nodes whose addresses have changed three times in the last hour.',
+};
+
 export class Metrics {
   readonly registry = new Registry();
   readonly #collectors: (() => void)[] = [];
@@ -10,13 +19,14 @@ export class Metrics {
     ...this.#named('review_duration_seconds', 'Time to parse and answer a review.', 'webhook', 'result'),
     buckets: [0.0001, 0.0005, 0.002, 0.01, 0.05, 0.25, 1],
   });
-  readonly refusedReviews = new Counter(
-    this.#named('refused_reviews_total', 'Requests that got an HTTP error.', 'webhook', 'code'),
+  readonly refusedReviews = this.#counter(
+    'refused_reviews_total',
+    'Requests that got an HTTP error.',
+    'webhook',
+    'code',
   );
-  readonly stalePods = new Gauge(
-    this.#named('stale_pods', 'Stale pods, as the leader sees them.', 'action', 'reason'),
-  );
-  readonly recoveries = new Counter(this.#named('recoveries_total', 'Pods deleted or evicted.', 'action'));
+  readonly stalePods = this.#gauge('stale_pods', 'Stale pods, as the leader sees them.', 'action', 'reason');
+  readonly recoveries = this.#counter('recoveries_total', 'Pods deleted or evicted.', 'action');
   readonly driftToDelete = new Histogram({
     ...this.#named('drift_to_delete_seconds', 'Time from seeing that a pod is stale to removing it.'),
     buckets: [0.05, 0.25, 1, 5, 20, 60, 300, 1800, 7200],
@@ -25,41 +35,31 @@ export class Metrics {
     ...this.#named('replacement_seconds', 'Time from removing a pod until its replacement came up.'),
     buckets: [1, 2, 5, 10, 20, 60, 120, 600],
   });
-  readonly missingReplacements = new Gauge(
-    this.#named('missing_replacements', 'Removed pods whose replacement has not come up.'),
+  readonly #summary = Object.entries(SUMMARY).map(([name, help]) => ({
+    name,
+    gauge: this.#gauge(name, help),
+  }));
+  readonly addressChanges = this.#counter('node_address_changes_total', "Changes of a Node's addresses.");
+  readonly backfilledPods = this.#counter('backfilled_pods_total', 'Running pods that were labelled.');
+  readonly recoveryMode = this.#gauge('recovery_mode', '1 for the mode in force.', 'mode');
+  readonly apiErrors = this.#counter(
+    'api_errors_total',
+    'Failed calls to the API server.',
+    'verb',
+    'resource',
+    'code',
   );
-  readonly overdueReplacements = new Gauge(
-    this.#named('overdue_replacements', 'Those that have been missing for two minutes.'),
+  readonly watchSilence = this.#gauge(
+    'watch_silence_seconds',
+    'Time since a watch was last known to be alive.',
+    'resource',
   );
-  readonly lastRecoveryAt = new Gauge(
-    this.#named('last_recovery_timestamp_seconds', 'When a replacement last came up.'),
+  readonly certificateExpiry = this.#gauge(
+    'certificate_expiry_timestamp_seconds',
+    'When a certificate expires.',
+    'certificate',
   );
-  readonly lastRecoveryTook = new Gauge(
-    this.#named('last_recovery_duration_seconds', 'Time from the removal until that replacement came up.'),
-  );
-  readonly addressChanges = new Counter(
-    this.#named('node_address_changes_total', "Changes of a Node's addresses."),
-  );
-  readonly lastAddressChangeAt = new Gauge(
-    this.#named('last_node_address_change_timestamp_seconds', "When a Node's addresses last changed."),
-  );
-  readonly flappingNodes = new Gauge(
-    this.#named('flapping_nodes', 'Nodes whose addresses have changed three times in the last hour.'),
-  );
-  readonly backfilledPods = new Counter(
-    this.#named('backfilled_pods_total', 'Running pods that were labelled.'),
-  );
-  readonly recoveryMode = new Gauge(this.#named('recovery_mode', '1 for the mode in force.', 'mode'));
-  readonly apiErrors = new Counter(
-    this.#named('api_errors_total', 'Failed calls to the API server.', 'verb', 'resource', 'code'),
-  );
-  readonly watchSilence = new Gauge(
-    this.#named('watch_silence_seconds', 'Time since a watch was last known to be alive.', 'resource'),
-  );
-  readonly certificateExpiry = new Gauge(
-    this.#named('certificate_expiry_timestamp_seconds', 'When a certificate expires.', 'certificate'),
-  );
-  readonly leader = new Gauge(this.#named('leader', '1 while this replica holds the Lease.'));
+  readonly leader = this.#gauge('leader', '1 while this replica holds the Lease.');
 
   #named<Label extends string>(
     name: string,
@@ -69,8 +69,20 @@ export class Metrics {
     return { name: `hostdrift_${name}`, help, labelNames, registers: [this.registry] };
   }
 
+  #gauge<Label extends string>(name: string, help: string, ...labelNames: Label[]): Gauge<Label> {
+    return new Gauge(this.#named(name, help, ...labelNames));
+  }
+
+  #counter<Label extends string>(name: string, help: string, ...labelNames: Label[]): Counter<Label> {
+    return new Counter(this.#named(name, help, ...labelNames));
+  }
+
   reviewed(webhook: string, result: string, ms: number): void {
     this.#reviews.observe({ webhook, result }, ms / SECOND);
+  }
+
+  summarize(values: Record<keyof typeof SUMMARY, number>): void {
+    for (const { name, gauge } of this.#summary) gauge.set(values[name as keyof typeof SUMMARY]);
   }
 
   /** For gauges that are worked out only when somebody asks. */

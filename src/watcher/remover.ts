@@ -11,8 +11,8 @@ import { labelAmong } from '../policy/selectors.ts';
 import { nodeView, type PodView, podView, workloadOf } from '../policy/views.ts';
 import { type Assessor, FRESH_FOR } from './assess.ts';
 import { sameNode } from './cache.ts';
-import { turns } from './queue.ts';
 import type { Parts } from './parts.ts';
+import { turns } from './queue.ts';
 import type { Saver } from './saver.ts';
 
 type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
