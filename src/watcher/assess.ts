@@ -6,7 +6,7 @@ import type { Parts } from './parts.ts';
 import { turns } from './queue.ts';
 
 /** An answer is asked for again after this long. */
-export const FRESH_FOR = SECOND;
+const FRESH_FOR = SECOND;
 /** How long a refused preflight stands: the longest that recovery lags behind the cure. */
 export const POLL = 10 * SECOND;
 /** The API server gives up on a request after this long. */

@@ -1,7 +1,7 @@
 // One pass over one workload: recount, plan, report, act, and say when to look again.
 import { pauseAfter } from '../cluster/errors.ts';
 import { isBudgetRefusal } from '../cluster/workloads.ts';
-import { backoff, SECOND } from '../durations.ts';
+import { backoff } from '../durations.ts';
 import { ROUND } from '../policy/order.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
 import { isUnclosed } from '../policy/removals.ts';
@@ -9,12 +9,12 @@ import { labelAmong } from '../policy/selectors.ts';
 import { type Answers, Assessor, POLL } from './assess.ts';
 import type { Parts } from './parts.ts';
 import { type Requeue, WorkQueue } from './queue.ts';
-import { Remover } from './remover.ts';
+import { PLAN_LASTS, Remover } from './remover.ts';
 import type { Said } from './reporter.ts';
 import type { Saver } from './saver.ts';
 
-/** A pass costs in step with the pods in trouble, so passes are that much rarer: one a second at 5,000. */
-const REST_PER_POD = SECOND / 5000;
+/** A pass costs in step with the pods in trouble, so passes are that much rarer, up to a plan's life at 5,000. */
+const REST_PER_POD = PLAN_LASTS / 5000;
 
 /** What is kept of a workload while it is in trouble. Losing it costs a few calls, and no pod. */
 export interface Progress extends Answers {

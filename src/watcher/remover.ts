@@ -9,11 +9,14 @@ import { newRemoval, peersAt } from '../policy/removals.ts';
 import { modeOf } from '../policy/rules.ts';
 import { labelAmong } from '../policy/selectors.ts';
 import { nodeView, type PodView, podView, workloadOf } from '../policy/views.ts';
-import { type Assessor, FRESH_FOR } from './assess.ts';
+import type { Assessor } from './assess.ts';
 import { sameNode } from './cache.ts';
 import type { Parts } from './parts.ts';
 import { turns } from './queue.ts';
 import type { Saver } from './saver.ts';
+
+/** Each pod is read afresh anyway. This bounds how late the fate of its siblings is heeded. */
+export const PLAN_LASTS = 2 * SECOND;
 
 type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
 
@@ -46,7 +49,7 @@ export class Remover {
     const attempts: Promise<unknown>[] = [];
     for (const finding of findings) {
       const giveBack = await this.#takeTurn();
-      const late = this.#parts.clock.now() - plannedAt >= FRESH_FOR;
+      const late = this.#parts.clock.now() - plannedAt >= PLAN_LASTS;
       const stands = (): boolean =>
         replan().next.some(({ pod, canary }) => pod === finding.pod && canary === finding.canary);
       if (late && (attempts.length > 0 || !stands())) giveBack();
