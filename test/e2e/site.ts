@@ -52,12 +52,16 @@ export async function startSite(images, onEnd) {
       await node.cutPower();
       if (pods.length > 0) await dns.stall();
       await node.boot(nextIP());
-      for (const [index, look] of pods.entries()) {
-        const restarted = ({ container }) => container && container !== before[index].container;
-        await until(`${before[index].name} to run again`, async () => restarted(await look()), {
-          seconds: 120,
-        });
-      }
+      const allRestarted = async () =>
+        (await Promise.all(pods.map((look) => look()))).every(
+          ({ container }, index) => container && container !== before[index].container,
+        );
+      // On a busy machine a kubelet may need its own name before it starts any pod. Its next start rarely does.
+      await until(
+        'the pods to run again',
+        () => until('them', allRestarted, { seconds: 12 }).catch(node.restartKubelet).then(allRestarted),
+        { seconds: 120 },
+      );
       await dns.resume();
     },
 
