@@ -204,8 +204,8 @@ spec:
             limits:
               memory: 768Mi
             requests:
-              cpu: 50m
-              memory: 192Mi
+              cpu: 100m
+              memory: 208Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

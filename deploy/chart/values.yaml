@@ -65,8 +65,8 @@ replicas: 1
 # Enough for 5,000 nodes; docs/performance.md has the figures.
 resources:
   requests:
-    cpu: 50m
-    memory: 192Mi
+    cpu: 100m
+    memory: 208Mi
   limits:
     # A burst of the largest reviews takes up to 500 MiB.
     memory: 768Mi

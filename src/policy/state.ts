@@ -48,7 +48,9 @@ export function trimmed(state: State, length: number): State {
     changes: state.changes.filter((_, index, list) => isNewest(index, list)),
     removals: state.removals
       .filter((removal, index, list) => kept.has(removal) || isNewest(index, list))
-      .map((removal) => (removal.status === 'closed' && removal.peers[0] ? { ...removal, peers: [] } : removal)),
+      .map((removal) =>
+        removal.status === 'closed' && removal.peers[0] ? { ...removal, peers: [] } : removal,
+      ),
   };
 }
 
