@@ -82,8 +82,9 @@ export function startKubelets(
     } else if (pod.status.phase === 'Pending') {
       const reason = trouble === 'NotReady' ? undefined : trouble;
       const ready = !trouble && !readyAfterMs;
-      if (ready) done.add('ready');
-      once(reason ?? 'run', () => start(pod, host, reason, ready));
+      if (ready && !done.has('run')) done.add('ready');
+      // The watch may still show as Pending a pod that runs, which later trouble must not stop.
+      if (!done.has('run')) once(reason ?? 'run', () => start(pod, host, reason, ready));
     } else if (!trouble) {
       once('ready', () =>
         sleep(readyAfterMs).then(() => report(pod, { conditions: [condition('Ready', true)] })),
