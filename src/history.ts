@@ -1,10 +1,10 @@
-import { controllerOf } from './check/output.ts';
 import { signIn } from './check/session.ts';
 import { tableOf } from './check/terminal.ts';
 import { stateStore } from './cluster/state.ts';
 import { SECOND } from './durations.ts';
 import type { HistoryFlags } from './flags.ts';
 import { STATE } from './names.ts';
+import { controllerOf } from './policy/explain.ts';
 import type { Removal } from './policy/removals.ts';
 import { concerns } from './policy/rules.ts';
 

@@ -2,18 +2,15 @@ import { causeOf, plain } from '../cause.ts';
 import type { Server } from '../cluster/install.ts';
 import { groupBy } from '../group-by.ts';
 import { NAME } from '../names.ts';
-import { describeMissing } from '../policy/explain.ts';
+import { controllerOf, describeMissing } from '../policy/explain.ts';
 import type { Finding } from '../policy/plan.ts';
 import type { Mode } from '../policy/rules.ts';
-import { type PodView, workloadOf } from '../policy/views.ts';
+import { workloadOf } from '../policy/views.ts';
 import type { Report } from './survey.ts';
 import { tableOf } from './terminal.ts';
 
 /** Beyond a screenful, a preview has a row for each workload, and holds and overdue pods are summed up. */
 const SCREENFUL = 50;
-
-export const controllerOf = ({ controller }: Pick<PodView, 'controller'>): string | undefined =>
-  controller && `${controller.kind}/${controller.name}`;
 
 function sorted(findings: readonly Finding[]): Finding[] {
   const { compare } = new Intl.Collator('en');

@@ -50,7 +50,7 @@ export interface Cluster extends StateStore {
 const PREFLIGHT_DEADLINE = 35 * SECOND;
 
 /** Admission refuses with 403 too, and only the text tells that from a missing right. */
-export const isForbiddenByRBAC = (error: unknown): error is ApiError =>
+const isForbiddenByRBAC = (error: unknown): error is ApiError =>
   hasCode(error, 403) && /is forbidden: User ".*" cannot /.test(error.detail);
 
 /** One budget refuses with 429, two with 500. Only the text tells those from throttling and faults. */

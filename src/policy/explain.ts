@@ -8,6 +8,9 @@ import { type PodView, READY, RUNNING } from './views.ts';
 
 type Named = Pick<PodView, 'namespace' | 'name'>;
 
+export const controllerOf = ({ controller }: Pick<PodView, 'controller'>): string | undefined =>
+  controller && `${controller.kind}/${controller.name}`;
+
 export const kubectl = ({ namespace }: Named): string => `kubectl -n ${namespace}`;
 export const deleteCommand = (pod: Named): string => `${kubectl(pod)} delete pod ${pod.name}`;
 

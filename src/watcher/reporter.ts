@@ -5,7 +5,7 @@ import { type ApiError, hasCode } from '../cluster/errors.ts';
 import type { Events, Notice, Subject } from '../cluster/events.ts';
 import { isBudgetRefusal } from '../cluster/workloads.ts';
 import { SECOND } from '../durations.ts';
-import { describeDrift, describeMissing, STALE_AGAIN } from '../policy/explain.ts';
+import { controllerOf, describeDrift, describeMissing, STALE_AGAIN } from '../policy/explain.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
 import { isOverdue, type Removal } from '../policy/removals.ts';
 import type { Mode } from '../policy/rules.ts';
@@ -48,7 +48,7 @@ const survivorsOf = ({ pod, node }: Finding): Subject[] => [...controllerSubject
 const podFields = ({ namespace, name, controller, node }: PodView | Removal): object => ({
   namespace,
   pod: name,
-  controller: controller && `${controller.kind}/${controller.name}`,
+  controller: controllerOf({ controller }),
   node,
 });
 
