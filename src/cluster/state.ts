@@ -1,7 +1,9 @@
 // The ConfigMap that holds what cannot be read from the cluster. docs/reference.md describes the format.
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import { isDeepStrictEqual, promisify } from 'node:util';
-import { constants, gunzipSync, gzip } from 'node:zlib';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { constants, createGzip, gunzipSync } from 'node:zlib';
 import * as v from 'valibot';
 import { STATE } from '../names.ts';
 import { STATUSES } from '../policy/removals.ts';
@@ -16,6 +18,8 @@ const KEY = 'state.json.gz';
 const MAX_BYTES = 1_000_000;
 /** Several times what the largest cluster needs. */
 const MAX_INFLATED_BYTES = 32 * 1024 * 1024;
+/** Of a list's entries, so many are turned into text at a time. */
+const PIECE = 500;
 
 /** Names and addresses only, as they end up in commands, URLs and terminals. */
 const word = v.pipe(v.string(), v.regex(/^[\w.:,/-]*$/));
@@ -72,8 +76,19 @@ export function decode({ data, binaryData }: V1ConfigMap): Stored {
   }
 }
 
+/** In pieces, as one text of several megabytes would hold up reviews and linger in memory. */
+function* jsonOf(state: State): Generator<string> {
+  for (const [index, [key, list]] of Object.entries<unknown[]>({ ...state }).entries()) {
+    yield `${index ? ',' : '{'}"${key}":[`;
+    for (let at = 0; at < list.length; at += PIECE)
+      yield (at ? ',' : '') + JSON.stringify(list.slice(at, at + PIECE)).slice(1, -1);
+    yield ']';
+  }
+  yield '}';
+}
+
 export async function encode(state: State): Promise<V1ConfigMap> {
-  const bytes = await promisify(gzip)(JSON.stringify(state), { level: constants.Z_BEST_SPEED });
+  const bytes = await pipeline(jsonOf(state), createGzip({ level: constants.Z_BEST_SPEED }), buffer);
   const smaller = bytes.length > MAX_BYTES && halved(state);
   return smaller
     ? encode(smaller)

@@ -62,6 +62,20 @@ t.test('5,000 dual-stack nodes fit with every pod stale, at the cost of old hist
   t.same(trimmed(state, 0).removals, state.removals.slice(0, 3), 'open removals are never dropped');
 });
 
+t.test('lists of any length come back whole', async (t) => {
+  for (const length of [0, 1, 499, 500, 501, 1001]) {
+    const nodes = times(length, (n) => ({ name: `n${n}`, ips: dualStack(), podCIDRs: '' }));
+    const state = {
+      nodes,
+      runs: nodes.map(({ name, ips }) => [`"${name}"`, ips]),
+      podCIDRs: [],
+      changes: [],
+      removals: [],
+    };
+    t.strictSame(decode(await encode(state)).state, state, `${length} entries`);
+  }
+});
+
 t.test('a state that could steer a terminal or a URL counts as damaged', async (t) => {
   const stateWith = (node) => ({
     nodes: [],
