@@ -75,9 +75,11 @@ export class Connection {
   /** Of no fixed size, so that a call that hangs holds up no other. */
   #pool(tls: Route['tls']): Pool {
     const { server, proxyUrl } = this.#target.cluster;
-    const route = { server: new URL(server), proxy: proxyUrl, tls };
+    const route = { server: new URL(server), proxy: proxyUrl, tls: { ...tls } };
+    // No connection is idle when a drift comes, and one that resumes a TLS session opens in half the time.
+    const keep = (session: Buffer): void => void (route.tls.session = session);
     const pool = new Pool(route.server.origin, {
-      connect: connectorOf(() => dial(route)),
+      connect: connectorOf(async () => (await dial(route)).on('session', keep)),
       keepAliveMaxTimeout: KEEP_IDLE,
       keepAliveTimeout: KEEP_IDLE,
     });

@@ -16,7 +16,7 @@ const GIVE_UP_AFTER = 10 * SECOND;
 export interface Route {
   server: URL;
   proxy: string | undefined;
-  tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
+  tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized' | 'session'>;
 }
 
 export const connectorOf =
@@ -49,7 +49,7 @@ async function tunnel(proxy: URL, { server, tls }: Route, signal: AbortSignal): 
   const [userId, password] = [decodeURIComponent(proxy.username), decodeURIComponent(proxy.password)];
   const destination = endpointOf(server);
   // Go trusts the cluster's CA for an https proxy too.
-  const socket = await open(proxy, { ...tls, servername: undefined }, signal);
+  const socket = await open(proxy, { ...tls, servername: undefined, session: undefined }, signal);
   if (proxy.protocol.startsWith('socks')) {
     const socks = { ...endpointOf(proxy), type: 5 as const, userId, password };
     await SocksClient.createConnection({

@@ -10,7 +10,7 @@ import type { PodView } from '../policy/views.ts';
 import type { Api } from './api.ts';
 import { ApiError, hasCode, ignoring } from './errors.ts';
 import { type Collection, follow, only, type Sink, type Source } from './follow.ts';
-import { read } from './objects.ts';
+import { read, sharedReader } from './objects.ts';
 import { BUDGETS, controllerRef, HOST_NETWORK_PODS, NAMESPACES, NODES, podRef, switchRef } from './refs.ts';
 import { type StateStore, stateStore } from './state.ts';
 
@@ -71,6 +71,8 @@ export function workloads(
   onForbidden: (error: ApiError) => void,
 ): Cluster {
   const { api } = source;
+  // A node's pods go together, and each further call would first have to open a connection.
+  const readShared = sharedReader(api);
   function unlessForbidden(error: unknown): undefined {
     if (!isForbiddenByRBAC(error)) throw error;
     onForbidden(error);
@@ -87,9 +89,9 @@ export function workloads(
       }
     },
     readPod: (pod) => read(api, podRef(pod)),
-    readNode: (name) => read(api, { ...NODES, name }),
-    readNamespace: (name) => read(api, { ...NAMESPACES, name }),
-    readSwitch: () => readSwitch(api, ownNamespace),
+    readNode: (name) => readShared({ ...NODES, name }),
+    readNamespace: (name) => readShared({ ...NAMESPACES, name }),
+    readSwitch: () => readShared<V1ConfigMap>(switchRef(ownNamespace)).then(switchDataOf),
 
     async readController(pod) {
       if (!pod.controller || !isOwnedBy(pod, ...REPLACING_KINDS)) return undefined;

@@ -1,10 +1,12 @@
 // The client against a control plane that is half dead, slow, throttled, behind a proxy, or restored from a backup.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { cpSync, renameSync, rmSync } from 'node:fs';
 import { createServer as createHTTPServer } from 'node:http';
 import { createServer } from 'node:net';
 import t from 'tap';
 import { follow } from '../../src/cluster/follow.ts';
+import { sharedReader } from '../../src/cluster/objects.ts';
 import { ref } from '../support/client.ts';
 import { install, spawnServer, startServer } from '../support/hostdrift.ts';
 import { sourceFor } from '../support/kubelets.ts';
@@ -80,6 +82,30 @@ t.test('a call that hangs delays no other, and costs no connection but its own',
   t.ok((await connectionOf()) === (await connectionOf()), 'calls in a row share a connection');
   await Promise.all(hung);
   t.ok((await connectionOf({ lane: 'lease' })) === kept);
+});
+
+t.test('a further connection resumes the TLS session of the last', async (t) => {
+  const resumed = [];
+  const note = ({ socket }) => resumed.push(socket.isSessionReused());
+  subscribe('undici:client:connected', note);
+  t.teardown(() => unsubscribe('undici:client:connected', note));
+  const client = apiThrough();
+  await client.call('get', NODE);
+  await Promise.all([client.call('get', NODE), client.call('get', NODE)]);
+  t.same(resumed, [false, true]);
+});
+
+t.test('reads of one object share a call only until that has left', async (t) => {
+  const link = await faultyLink(t, plane);
+  const read = sharedReader(sourceFor(link.kubeconfig()).api);
+  let later;
+  link.intercept = () => void (later ??= read(NODE));
+  const answers = await Promise.all([read(NODE), read(NODE), read({ ...NODE, name: 'gone' })]);
+  t.same(
+    [...answers, await later].map((answer) => answer?.metadata.name),
+    ['n0', 'n0', undefined, 'n0'],
+  );
+  t.same(link.requests.map(({ url }) => url.split('/').at(-1)).sort(), ['gone', 'n0', 'n0']);
 });
 
 t.test('proxies', async (t) => {
