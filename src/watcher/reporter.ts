@@ -29,7 +29,7 @@ type EventReason = (typeof EVENT_REASONS)[number];
 const PASSING = 30 * SECOND;
 
 /** By a pod's UID: what has been said about it, so that nothing is said twice, and since when it has its reason. */
-export type Said = Map<string, { topics: string[]; reason?: string; since: number }>;
+export type Said = Map<string, { topics: readonly string[]; reason?: string; since: number }>;
 
 const podSubject = ({ namespace, name, uid, mirror }: PodView): Subject => ({
   apiVersion: 'v1',
@@ -65,9 +65,11 @@ function fieldsOf({ action, reason, pod, node, drift }: Finding, mode?: Mode): o
 }
 
 function isNews(said: Said, uid: string, topic: string): boolean {
-  const notes = said.get(uid) ?? { topics: [] as string[], since: 0 };
-  said.set(uid, notes);
-  return !notes.topics.includes(topic) && notes.topics.push(topic) > 0;
+  const notes = said.get(uid) ?? { topics: [], since: 0 };
+  if (notes.topics.includes(topic)) return false;
+  // `push` would make room for sixteen more, in each of a storm's pods.
+  said.set(uid, Object.assign(notes, { topics: notes.topics.concat(topic) }));
+  return true;
 }
 
 export class Reporter {
@@ -116,7 +118,8 @@ export class Reporter {
       const { pod, action, reason, passing } = finding;
       const notes = said.get(pod.uid) ?? { topics: [], since: now };
       if (notes.reason !== reason) said.set(pod.uid, Object.assign(notes, { reason, since: now }));
-      const topic = reason === 'stale' ? mode : `${action} ${reason}`;
+      const waitsForCanary = action === 'wait' && reason === 'no-replacement';
+      const topic = reason === 'stale' ? mode : waitsForCanary ? 'canary' : reason;
       if (passing && now < notes.since + PASSING) dueAt = Math.min(dueAt, notes.since + PASSING);
       else if (topic !== 'enabled' && isNews(said, pod.uid, topic)) this.#decided(finding, mode, now);
     }
