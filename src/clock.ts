@@ -1,3 +1,6 @@
+import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
+
 export interface Clock {
   /** For durations. It never jumps, but it stands still while a VM is suspended. */
   now: () => number;
@@ -5,7 +8,11 @@ export interface Clock {
   wall(): number;
   /** Returns a function that cancels the call. */
   after(ms: number, call: () => void): () => void;
+  /** Resolves for one caller in each turn of the event loop, so that I/O is served in between. */
+  ownTurn(): Promise<void>;
 }
+
+const oneAtATime = pLimit(1);
 
 export const systemClock: Clock = {
   now: () => performance.now(),
@@ -14,6 +21,7 @@ export const systemClock: Clock = {
     const timer = setTimeout(call, Math.ceil(ms));
     return () => clearTimeout(timer);
   },
+  ownTurn: () => oneAtATime(() => setImmediate()),
 };
 
 export const sleep = (clock: Clock, ms: number): Promise<void> =>

@@ -86,7 +86,7 @@ export interface Aftermath {
 const stageOf = (pod: PodView): number => (pod.staleSince === undefined && pod.ips[0] ? pod.stage : -1);
 
 /** Pairs the latest removal of each line with the best pod that may have taken its place. */
-function pairUp({ removals }: Workload, pods: PodView[], leaving: Map<string, PodView>): Missing[] {
+function pairUp({ removals, pods: byUID }: Workload, pods: PodView[]): Missing[] {
   const unclosed = removals.filter(isUnclosed);
   if (!unclosed[0]) return [];
   const from = unclosed[0].at - DATE_ERROR;
@@ -97,26 +97,26 @@ function pairUp({ removals }: Workload, pods: PodView[], leaving: Map<string, Po
     const fits = (pod: PodView): boolean => !taken.has(pod.uid) && boundSince(pod, removal);
     const replacement = candidates.get(slotOf(removal))?.find(fits);
     taken.add(replacement?.uid);
-    return { removal, since: (earlier.at(-1) ?? removal).at, replacement, leaving: leaving.get(removal.uid) };
+    return { removal, since: (earlier.at(-1) ?? removal).at, replacement, leaving: byUID.get(removal.uid) };
   });
 }
 
 export function followUp(workload: Workload, { nodes, now }: Situation): Aftermath {
   const { controller } = workload;
-  const statuses = new Map(workload.removals.map(({ uid, status }) => [uid, status]));
-  const [pods, leaving] = [[] as PodView[], new Map<string, PodView>()];
+  const removed = new Set(
+    workload.removals.map(({ uid, status }) => status !== 'intended' && workload.pods.get(uid)),
+  );
+  const pods: PodView[] = [];
   const newest: Aftermath['newest'] = [];
-  for (const pod of workload.pods) {
-    const status = statuses.get(pod.uid);
-    if (status) leaving.set(pod.uid, pod);
-    if (!pod.node || pod.ending || (status && status !== 'intended')) continue;
+  for (const pod of workload.pods.values()) {
+    if (!pod.node || pod.ending || removed.has(pod)) continue;
     pods.push(pod);
     for (const stage of STAGES) {
       if (pod.boundAt > (newest[stage]?.boundAt ?? -1) && stageOf(pod) >= stage) newest[stage] = pod;
     }
   }
 
-  const lines = pairUp(workload, pods, leaving);
+  const lines = pairUp(workload, pods);
   const unfinished = lines.filter(
     ({ removal, replacement }) => replacement && stageOf(replacement) < removal.stage,
   );

@@ -6,7 +6,8 @@ import type { Rules } from './rules.ts';
 import type { NodeView, PodView } from './views.ts';
 
 export interface Workload {
-  pods: readonly PodView[];
+  /** By UID. */
+  pods: ReadonlyMap<string, PodView>;
   /** Oldest first. */
   removals: readonly Removal[];
   /** Null where it is gone or being deleted; undefined where it cannot be read. */

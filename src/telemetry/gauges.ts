@@ -1,7 +1,6 @@
 // The gauges that describe the watcher, worked out at each scrape.
 import type { Clock } from '../clock.ts';
 import { SECOND } from '../durations.ts';
-import { groupBy } from '../group-by.ts';
 import { REASONS } from '../policy/plan.ts';
 import { isOverdue } from '../policy/removals.ts';
 import { MODES } from '../policy/rules.ts';
@@ -36,7 +35,7 @@ export function gaugeWatcher(
     const missing = plans.flatMap((plan) => plan.missing);
 
     // These come from the stored state, as hostdrift often restarts in the very incident that it mends.
-    const byNode = groupBy(ifLeader(memory.changesInLastHour(now())), ({ node }) => node);
+    const flaps = (node: string): boolean => memory.changesInLastHour(node, now()).length >= FLAPPING_FROM;
     const { at, backAt = 0 } = ifLeader(memory.removals()).reduce<{ at: number; backAt?: number }>(
       (last, removal) => ((removal.backAt ?? 0) > (last.backAt ?? 0) ? removal : last),
       { at: 0 },
@@ -47,7 +46,7 @@ export function gaugeWatcher(
       last_recovery_timestamp_seconds: backAt / SECOND,
       last_recovery_duration_seconds: (backAt - at) / SECOND,
       last_node_address_change_timestamp_seconds: (ifLeader(memory.changes).at(-1)?.at ?? 0) / SECOND,
-      flapping_nodes: [...byNode.values()].filter(({ length }) => length >= FLAPPING_FROM).length,
+      flapping_nodes: ifLeader([...memory.nodeNames()]).filter(flaps).length,
     });
   });
 }

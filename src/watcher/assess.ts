@@ -23,6 +23,8 @@ export interface Answers extends Pick<Workload, 'controller' | 'refusal' | 'fail
 type AssessorParts = Omit<Parts, 'reporter' | 'mode' | 'inCharge'> & Pick<Situation, 'settled'>;
 
 export class Assessor {
+  /** How many workloads are being assessed. */
+  underWay = 0;
   readonly #parts: AssessorParts;
   readonly #takeTurn = turns(CONCURRENCY);
 
@@ -45,13 +47,19 @@ export class Assessor {
   ): Plan {
     const { clock, rules, cache, memory, isOwn, settled } = this.#parts;
     const { nodes, optedOutNamespaces, budgets } = cache;
+    const pods = cache.byWorkload.get(key) ?? new Map<string, never>();
     return plan(
-      { pods: cache.byWorkload.pods(key), removals: memory.removalsOf(key), controller, refusal, failedAt },
+      { pods, removals: memory.removalsOf(key), controller, refusal, failedAt },
       { now: clock.now(), rules, nodes, optedOutNamespaces, budgets, isOwn, settled, othersGoBefore },
     );
   }
 
-  async assess(key: string, answers: Answers, othersGoBefore?: Situation['othersGoBefore']): Promise<Plan> {
+  assess(key: string, answers: Answers, othersGoBefore?: Situation['othersGoBefore']): Promise<Plan> {
+    this.underWay++;
+    return this.#assess(key, answers, othersGoBefore).finally(() => this.underWay--);
+  }
+
+  async #assess(key: string, answers: Answers, othersGoBefore?: Situation['othersGoBefore']): Promise<Plan> {
     const { cluster, clock, rules, cache, memory } = this.#parts;
     for (const removal of memory.removalsOf(key)) {
       if (removal.status !== 'intended' || clock.now() - removal.at < REQUEST_TIMEOUT) continue;
@@ -65,6 +73,8 @@ export class Assessor {
       answers.readAt = clock.now();
     }
     if (clock.now() - (answers.refusedAt ?? 0) >= POLL) answers.refusal = undefined;
+    // The plans of several large workloads in a row would hold up reviews.
+    await clock.ownTurn();
     const planned = this.plan(key, answers, othersGoBefore);
     const { controller } = answers;
     const [first] = planned.next;

@@ -1,5 +1,6 @@
 // What cannot be read from the cluster: each Node's last addresses, and the removals.
 import { DAY, HOUR } from '../durations.ts';
+import { groupBy } from '../group-by.ts';
 import { REPEATS_COUNT_FOR } from '../policy/canary.ts';
 import { isJudged, isStale, renumbered, startedUnder } from '../policy/drift.ts';
 import { isUnclosed, type Removal, STATUSES } from '../policy/removals.ts';
@@ -21,6 +22,8 @@ const byTime = (a: { at: number }, b: { at: number }): number => a.at - b.at;
 
 export class Memory {
   changes: AddressChange[] = [];
+  /** At least those of the last hour. */
+  #changesByNode = new Map<string, AddressChange[]>();
   /** By workload, and then by the pod's UID. */
   readonly #removals = new Map<string, Map<string, Removal>>();
   readonly #nodes = new Map<string, KnownNode>();
@@ -60,8 +63,8 @@ export class Memory {
     if (own?.delete(removal.uid) && own.size === 0) this.#removals.delete(workloadOf(removal));
   }
 
-  changesInLastHour(now: number): AddressChange[] {
-    return this.changes.slice(this.changes.findLastIndex(({ at }) => now - at >= HOUR) + 1);
+  changesInLastHour(node: string, now: number): AddressChange[] {
+    return this.#changesByNode.get(node)?.filter(({ at }) => now - at < HOUR) ?? [];
   }
 
   /** Catches up with a Node, and returns what is new about it. */
@@ -73,7 +76,10 @@ export class Memory {
     this.#nodes.set(name, { name, ips, podCIDRs, goneAt: node ? undefined : (known.goneAt ?? now) });
     const moved = known.ips.length > 0 && ips.toSorted().join() !== known.ips.toSorted().join();
     const change = moved ? { at: now, node: name, from: known.ips, to: ips } : undefined;
-    if (change) this.changes.push(change);
+    if (change) {
+      this.changes.push(change);
+      this.#changesByNode.set(name, this.changesInLastHour(name, now).concat(change));
+    }
     return { change, earlierCIDRs: renumbered(known.podCIDRs, podCIDRs) ? known.podCIDRs : undefined };
   }
 
@@ -96,6 +102,7 @@ export class Memory {
       latest.set(change.node, change.to.join());
       return !repeated;
     });
+    this.#changesByNode = groupBy(this.changes, ({ node }) => node);
     const [runs, podCIDRs] = [new Map(state.runs), new Map(state.podCIDRs)];
     for (const pod of this.#cache.pods.values())
       this.#cache.recall(pod, ({ id, ips }) => runs.get(id) ?? ips, podCIDRs.get(pod.uid));
@@ -118,8 +125,11 @@ export class Memory {
   /** What is to be stored. This forgets what is too old as well. */
   snapshot(now: number): State {
     this.changes = this.changes.filter(({ at }) => now - at < HISTORY_LASTS).slice(-4 * HISTORY_LENGTH);
-    for (const { name, goneAt = now } of this.#nodes.values())
-      if (now - goneAt > DELETED_NODE_KEPT) this.#nodes.delete(name);
+    for (const { name, goneAt = now } of this.#nodes.values()) {
+      if (now - goneAt <= DELETED_NODE_KEPT) continue;
+      this.#nodes.delete(name);
+      this.#changesByNode.delete(name);
+    }
     for (const [index, removal] of this.removals().reverse().entries()) {
       const kept = index < HISTORY_LENGTH ? HISTORY_LASTS : REPEATS_COUNT_FOR;
       if (removal.status === 'closed' && now - removal.at > kept) this.forget(removal);

@@ -6,12 +6,10 @@ import { ROUND } from '../policy/order.ts';
 import type { Finding, Plan } from '../policy/plan.ts';
 import { isUnclosed } from '../policy/removals.ts';
 import { labelAmong } from '../policy/selectors.ts';
-import { type Answers, Assessor, POLL } from './assess.ts';
-import type { Parts } from './parts.ts';
+import { type Answers, POLL } from './assess.ts';
 import { type Requeue, WorkQueue } from './queue.ts';
-import { PLAN_LASTS, Remover } from './remover.ts';
+import { PLAN_LASTS, Remover, type RemoverParts } from './remover.ts';
 import type { Said } from './reporter.ts';
-import type { Saver } from './saver.ts';
 
 /** A pass costs in step with the pods in trouble, so passes are that much rarer, up to a plan's life at 5,000. */
 const REST_PER_POD = PLAN_LASTS / 5000;
@@ -28,12 +26,12 @@ export interface Progress extends Answers {
 export class Reconciler {
   readonly progress = new Map<string, Progress>();
   readonly queue: WorkQueue;
-  readonly #parts: Parts & { saver: Saver; assessor: Assessor };
+  readonly #parts: RemoverParts;
   readonly #remover: Remover;
 
-  constructor(parts: Parts, saver: Saver) {
-    this.#parts = { ...parts, saver, assessor: new Assessor(parts) };
-    this.#remover = new Remover(this.#parts);
+  constructor(parts: RemoverParts) {
+    this.#parts = parts;
+    this.#remover = new Remover(parts);
     this.queue = new WorkQueue(parts.clock, (key) => this.#reconcile(key));
   }
 

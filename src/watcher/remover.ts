@@ -18,7 +18,7 @@ import type { Saver } from './saver.ts';
 /** Each pod is read afresh anyway. This bounds how late the fate of its siblings is heeded. */
 export const PLAN_LASTS = 2 * SECOND;
 
-type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
+export type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
 
 /** The removals that are made on one plan. */
 interface Batch {

@@ -6,17 +6,20 @@ import { hasCode, pauseAfter } from '../cluster/errors.ts';
 import { SECOND } from '../durations.ts';
 import { STATE } from '../names.ts';
 import type { State } from '../policy/state.ts';
+import type { Assessor } from './assess.ts';
 import type { Parts } from './parts.ts';
 
 /** What can wait is written at most this often. */
 const BATCH = 4 * SECOND;
+/** The longest that a write waits for other workloads' canaries: about what a write of their own would cost them. */
+const LINGER = 40;
 /** After this many failures in a row, recovery waits no more than a second for the state. */
 const TRIES = 3;
 
 export class Saver {
   /** A plan from before this may not know of another process's canary. */
   loadedAt = -Infinity;
-  readonly #parts: Parts;
+  readonly #parts: Parts & { assessor: Assessor };
   readonly #oneAtATime = pLimit(1);
   #stored: { resourceVersion?: string; readOnly?: boolean } = {};
   #next: Promise<void> | undefined;
@@ -26,8 +29,8 @@ export class Saver {
   #addressChangedAt = -Infinity;
   #storedAsOf = -Infinity;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(parts: Parts, assessor: Assessor) {
+    this.#parts = { ...parts, assessor };
   }
 
   /** Whether the stored state has every Node's addresses right. */
@@ -78,11 +81,15 @@ export class Saver {
     this.#addressChangedAt = now;
   }
 
-  /** All who ask during one write share the next, which lingers a moment for the other canaries of a node. */
+  /** All who ask during one write share the next, which stands in for any that was planned for later. */
   #enqueue(): Promise<void> {
+    const { clock, assessor } = this.#parts;
+    const until = clock.now() + LINGER;
     return (this.#next ??= this.#oneAtATime(async () => {
-      await sleep(this.#parts.clock, SECOND / 100);
-      this.#next = undefined;
+      do await sleep(clock, 1);
+      while (assessor.underWay > 0 && clock.now() < until);
+      this.#timer?.cancel();
+      this.#next = this.#timer = undefined;
       return this.#write();
     }));
   }

@@ -7,6 +7,7 @@ import { backoff, SECOND } from '../durations.ts';
 import { NAME, SWITCH_KEY } from '../names.ts';
 import { askedBy, modeOf, MODES, switchDataOf } from '../policy/rules.ts';
 import { workloadOf } from '../policy/views.ts';
+import { Assessor } from './assess.ts';
 import { backfill } from './backfill.ts';
 import { Cache } from './cache.ts';
 import { Memory } from './memory.ts';
@@ -52,8 +53,9 @@ export function startWatcher(given: WatcherParts): Watcher {
   });
   const memory = new Memory(cache);
   const parts: Parts = { ...given, cache, memory, inCharge, mode: () => mode };
-  const saver = new Saver(parts);
-  const reconciler = new Reconciler(parts, saver);
+  const assessor = new Assessor(parts);
+  const saver = new Saver(parts, assessor);
+  const reconciler = new Reconciler({ ...parts, assessor, saver });
   const isIdle = (): boolean => inCharge() && reconciler.queue.busy.size === 0;
   const considerLabel = given.labelsPods ? backfill(parts, isIdle) : undefined;
 
@@ -64,11 +66,7 @@ export function startWatcher(given: WatcherParts): Watcher {
     if (node && earlierCIDRs) reporter.nodeRenumbered(node, earlierCIDRs);
     if (!node || !change) return;
     saver.addressChanged();
-    reporter.addressChanged(
-      node,
-      change,
-      memory.changesInLastHour(now).filter((one) => one.node === name).length,
-    );
+    reporter.addressChanged(node, change, memory.changesInLastHour(name, now).length);
   }
 
   function enqueueAll(): void {

@@ -34,7 +34,10 @@ function verdict({
     ...aPod({ ...pod, spec: { nodeName: 'node', ...pod.spec } }),
     staleSince: NOW - staleFor * 1000,
   };
-  const [finding] = plan({ pods: [view], removals: [], ...workload }, situation).findings;
+  const [finding] = plan(
+    { pods: new Map([[view.uid, view]]), removals: [], ...workload },
+    situation,
+  ).findings;
   if (!finding) return 'ignore';
   const { action, reason, until, detail } = finding;
   if (action === 'hold' && !/(kubectl|crictl) /.test(detail)) return 'a hold without a command';

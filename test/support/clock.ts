@@ -10,6 +10,7 @@ export function fakeClock(start = 0) {
       const timer = timers.setTimeout(call, Math.ceil(ms));
       return () => timers.clearTimeout(timer);
     },
+    ownTurn: async () => {},
     tick: (seconds) => timers.tickAsync(seconds * 1000),
   };
 }

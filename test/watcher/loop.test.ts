@@ -350,6 +350,25 @@ t.test('what it remembers', async (t) => {
     });
   }
 
+  await t.test("a node's changes of the last hour count across restarts", async (t) => {
+    const world = await worldOf(2, {});
+    for (const [net, node, seconds] of [
+      [1, 'n0', 10],
+      [1, 'n1', 10],
+      [2, 'n0', 10],
+      [3, 'n0', 3600],
+      [4, 'n0', 10],
+    ]) {
+      world.readdress(net, [node]);
+      await world.run(seconds);
+      await world.start().run(1);
+    }
+    t.same(
+      world.events.map(({ type }) => type),
+      ['Normal', 'Normal', 'Normal', 'Warning', 'Normal'],
+    );
+  });
+
   await t.test('a healed pod that the switch holds outlasts restarts', async (t) => {
     const world = await worldOf(1, { agent: {} });
     world.setSwitch('disabled');
@@ -408,6 +427,18 @@ t.test('what it remembers', async (t) => {
       t.same(staleIn(world), []);
     }
   });
+
+  for (const [name, preflightTakes, gone] of [
+    ["a node's canaries share one write, though a preflight is slow", 25, ['agent', 'proxy']],
+    ['but none waits for a preflight that hangs', 30_000, ['agent']],
+  ]) {
+    await t.test(name, async (t) => {
+      const world = await worldOf(1, { agent: {}, proxy: { preflightTakes } });
+      reboot(world, 'n0');
+      await world.run(0.1);
+      t.same([world.removals.map(({ owner }) => owner), callsTo(world, 'write').length], [gone, 1]);
+    });
+  }
 
   await t.test('nothing is written or asked while nothing changes', async (t) => {
     const world = await worldOf(3, { agent: {}, batch: { kind: 'Job' } });

@@ -177,7 +177,8 @@ export class World {
     const calls = Object.entries(answers).map(([name, answer]) => [
       name,
       async (...args) => {
-        await sleep(clock, Math.max(5, this.stalledUntil - this.now));
+        const slow = name === 'preflight' && this.workloads.get(args[0].controller.name).preflightTakes;
+        await sleep(clock, Math.max(slow || 5, this.stalledUntil - this.now));
         enter(name);
         return structuredClone(answer(...args));
       },
