@@ -24,7 +24,7 @@ function answerMutation(request: ReviewRequest): Answer {
   const { uid } = request;
   const operation = mutate(request);
   if (!operation) return { result: 'unchanged', response: { uid, allowed: true } };
-  const patch = Buffer.from(JSON.stringify([operation])).toString('base64');
+  const patch = btoa(JSON.stringify([operation]));
   return { result: 'patched', response: { uid, allowed: true, patchType: 'JSONPatch', patch } };
 }
 
