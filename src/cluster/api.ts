@@ -37,6 +37,8 @@ export interface Call {
   /** For all of it: credentials, connection and the whole answer. */
   deadline?: number;
   lane?: Lane;
+  /** Leaves all but the object's metadata out of the answer. */
+  metadataOnly?: boolean;
 }
 
 const DEADLINE = 10 * SECOND;
@@ -115,7 +117,7 @@ export class Api {
     { pools, headers }: Session,
     verb: Verb,
     ref: Ref,
-    { query, body, lane = 'shared' }: Call,
+    { query, body, lane = 'shared', metadataOnly }: Call,
     signal: AbortSignal,
   ): Promise<Body> {
     const sentAt = this.time.now();
@@ -125,7 +127,7 @@ export class Api {
       headers: {
         ...headers,
         'user-agent': NAME,
-        accept: 'application/json',
+        accept: `application/json${metadataOnly ? ';as=PartialObjectMetadata;g=meta.k8s.io;v=v1' : ''}`,
         'content-type': verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json',
       },
       body: body && JSON.stringify(body),

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { causeOf } from '../cause.ts';
 import { NAME } from '../names.ts';
@@ -7,6 +6,7 @@ import { eventsRef } from './refs.ts';
 
 /** Two for each node of the largest cluster. Beyond that, the log has to do. */
 const MAX_QUEUED = 10_000;
+const WRITERS = 2;
 
 export interface Subject {
   apiVersion: string;
@@ -22,11 +22,34 @@ export interface Notice {
   message: string;
 }
 
+interface Posted {
+  involvedObject: Subject;
+  notice: Notice;
+  at: number;
+}
+
+function create(api: Api, { involvedObject, notice, at }: Posted): Promise<unknown> {
+  // The API server wants a Node's Events in `default`.
+  return api.call('create', eventsRef(involvedObject.namespace ?? 'default'), {
+    body: {
+      metadata: { generateName: `${NAME}-` },
+      involvedObject,
+      ...notice,
+      source: { component: NAME },
+      firstTimestamp: new Date(at),
+      lastTimestamp: new Date(at),
+      count: 1,
+    },
+  });
+}
+
 /** Writes Events in the background, so that no recovery waits for one. */
 export class Events {
   readonly #api: Api;
   readonly #log: Logger;
-  readonly #queue = pLimit(2);
+  /** Data, not promises, as a storm leaves thousands waiting. */
+  readonly #queued: Posted[] = [];
+  #writers = 0;
 
   constructor(api: Api, log: Logger) {
     this.#api = api;
@@ -34,25 +57,18 @@ export class Events {
   }
 
   get idle(): boolean {
-    return this.#queue.activeCount + this.#queue.pendingCount === 0;
+    return this.#writers === 0;
   }
 
   post(involvedObject: Subject, notice: Notice): void {
-    if (this.#queue.pendingCount >= MAX_QUEUED) return;
-    const at = new Date();
-    const create = (): Promise<unknown> =>
-      // The API server wants a Node's Events in `default`.
-      this.#api.call('create', eventsRef(involvedObject.namespace ?? 'default'), {
-        body: {
-          metadata: { generateName: `${NAME}-` },
-          involvedObject,
-          ...notice,
-          source: { component: NAME },
-          firstTimestamp: at,
-          lastTimestamp: at,
-          count: 1,
-        },
-      });
-    this.#queue(create).catch((error: unknown) => this.#log.warn(causeOf(error)));
+    if (this.#queued.length < MAX_QUEUED) this.#queued.push({ involvedObject, notice, at: Date.now() });
+    if (this.#writers < WRITERS) void this.#writeQueued();
+  }
+
+  async #writeQueued(): Promise<void> {
+    this.#writers++;
+    for (let next; (next = this.#queued.shift());)
+      await create(this.#api, next).catch((error: unknown) => this.#log.warn(causeOf(error)));
+    this.#writers--;
   }
 }

@@ -1,7 +1,6 @@
 // The ConfigMap that holds what cannot be read from the cluster. docs/reference.md describes the format.
 import type { V1ConfigMap } from '@kubernetes/client-node';
-import { buffer } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
+import { Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import { constants, createGzip, gunzipSync } from 'node:zlib';
 import * as v from 'valibot';
@@ -19,11 +18,15 @@ const MAX_BYTES = 1_000_000;
 /** Several times what the largest cluster needs. */
 const MAX_INFLATED_BYTES = 32 * 1024 * 1024;
 /** Of a list's entries, so many are turned into text at a time. */
-const PIECE = 500;
+const PIECE = 200;
 
 /** Names and addresses only, as they end up in commands, URLs and terminals. */
 const word = v.pipe(v.string(), v.regex(/^[\w.:,/-]*$/));
-const words = v.array(word);
+/** Copied, as valibot leaves room for sixteen more in each. */
+const words = v.pipe(
+  v.array(word),
+  v.transform((list) => list.slice()),
+);
 const time = v.pipe(v.number(), v.minValue(0), v.maxValue(8.64e15));
 
 const SCHEMA = v.object({
@@ -88,7 +91,8 @@ function* jsonOf(state: State): Generator<string> {
 }
 
 export async function encode(state: State): Promise<V1ConfigMap> {
-  const bytes = await pipeline(jsonOf(state), createGzip({ level: constants.Z_BEST_SPEED }), buffer);
+  const gzipped = Readable.from(jsonOf(state)).pipe(createGzip({ level: constants.Z_BEST_SPEED }));
+  const bytes = Buffer.concat((await gzipped.toArray()) as Buffer[]);
   const smaller = bytes.length > MAX_BYTES && halved(state);
   return smaller
     ? encode(smaller)
@@ -107,10 +111,8 @@ export function stateStore(api: Api, namespace: string): StateStore {
       const content = await encode(state);
       if (!resourceVersion || !isDeepStrictEqual(last, { content, resourceVersion })) {
         const stored = resourceVersion ? { metadata: { name: STATE, resourceVersion } } : undefined;
-        last = {
-          content,
-          resourceVersion: (await write<V1ConfigMap>(api, ref, stored, content)).metadata?.resourceVersion,
-        };
+        const { metadata } = await write<V1ConfigMap>(api, ref, stored, content, { metadataOnly: true });
+        last = { content, resourceVersion: metadata?.resourceVersion };
       }
       return last.resourceVersion;
     },

@@ -130,17 +130,18 @@ export class Memory {
       this.#nodes.delete(name);
       this.#changesByNode.delete(name);
     }
-    for (const [index, removal] of this.removals().reverse().entries()) {
-      const kept = index < HISTORY_LENGTH ? HISTORY_LASTS : REPEATS_COUNT_FOR;
-      if (removal.status === 'closed' && now - removal.at > kept) this.forget(removal);
-    }
     const state: State = {
       nodes: [...this.#nodes.values()],
       runs: [],
       podCIDRs: [],
       changes: this.changes,
-      removals: this.removals(),
+      removals: [],
     };
+    this.removals().forEach((removal, index, { length }) => {
+      const kept = length - index <= HISTORY_LENGTH ? HISTORY_LASTS : REPEATS_COUNT_FOR;
+      if (removal.status === 'closed' && now - removal.at > kept) this.forget(removal);
+      else state.removals.push(removal);
+    });
     const { nodes, stale, byNode } = this.#cache;
     // On a node that cannot be judged now, a pod may be stale all the same.
     const unjudged = state.nodes.flatMap(({ name }) => (isJudged(nodes.get(name)) ? [] : byNode.pods(name)));

@@ -63,7 +63,7 @@ t.test('5,000 dual-stack nodes fit with every pod stale, at the cost of old hist
 });
 
 t.test('lists of any length come back whole', async (t) => {
-  for (const length of [0, 1, 499, 500, 501, 1001]) {
+  for (const length of [0, 1, 199, 200, 201, 1001]) {
     const nodes = times(length, (n) => ({ name: `n${n}`, ips: dualStack(), podCIDRs: '' }));
     const state = {
       nodes,
