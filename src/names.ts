@@ -13,6 +13,8 @@ export const ANNOTATIONS: ReadonlyMap<string, readonly string[]> = new Map([
 
 /** Of the default namespace, the Deployment, the Service, the Lease, the switch and both webhook configurations. */
 export const NAME = 'hostdrift';
+/** The chart sets it to NAME on hostdrift's own pods. */
+export const NAME_LABEL = 'app.kubernetes.io/name';
 export const CA_SECRET = 'hostdrift-tls';
 export const STATE = 'hostdrift-state';
 export const SWITCH_KEY = 'recovery';

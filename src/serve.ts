@@ -9,7 +9,7 @@ import { causeOf, failure } from './cause.ts';
 import { sleep, systemClock as clock } from './clock.ts';
 import { Api } from './cluster/api.ts';
 import { Events } from './cluster/events.ts';
-import type { Source } from './cluster/follow.ts';
+import { serverClock, type Source } from './cluster/follow.ts';
 import { fromFiles, fromPod, type Target } from './cluster/kubeconfig.ts';
 import { Lease } from './cluster/lease.ts';
 import { gentlePaging } from './cluster/paging.ts';
@@ -104,21 +104,21 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const reporter = new Reporter(log, new Events(api, log), metrics);
   const watcher: Watcher = startWatcher({
     cluster: workloads(source, namespace, reporter.forbidden),
-    clock: { ...clock, now: api.time.now },
+    clock: serverClock(source),
     rules: flags,
     reporter,
     leading: lease.leading,
     labelsPods: true,
     isOwn: (pod) => pod.uid === podUID || isHostdrift(pod, namespace),
   });
-  gaugeWatcher(metrics, watcher, lease.leading, api.time.now);
+  gaugeWatcher(metrics, watcher, lease.leading);
   void lease.run(() => void watcher.takeOver(lease.watchedUntil));
 
   const signal = await signalled;
   draining = true;
   log.info({ signal }, 'Shutting down.');
   // The next leader reads the state as soon as the Lease is free.
-  const saved = watcher.inCharge() && watcher.saver.save().catch(() => undefined);
+  const saved = watcher.inCharge() && watcher.saver.saveLast().catch(() => undefined);
   const released = Promise.race([saved, sleep(clock, LAST_ANSWERS)]).then(() => lease.release());
   await Promise.all([released, sleep(clock, signal === 'SIGTERM' ? DRAIN : 0)]);
   await Promise.race([once(admission.server.close(), 'close'), sleep(clock, LAST_ANSWERS)]);

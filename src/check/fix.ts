@@ -3,6 +3,7 @@ import { pino } from 'pino';
 import { sleep } from '../clock.ts';
 import { ApiError, ignoring } from '../cluster/errors.ts';
 import { Events } from '../cluster/events.ts';
+import { serverClock } from '../cluster/follow.ts';
 import { BUDGETS } from '../cluster/refs.ts';
 import { workloads } from '../cluster/workloads.ts';
 import { SECOND } from '../durations.ts';
@@ -21,7 +22,7 @@ const POLL = SECOND / 10;
 /** Resolves to what is left. */
 export async function fix(session: Session, rules: Rules, level: string): Promise<Report> {
   const { source, namespace } = session;
-  const clock = { ...source.clock, now: source.api.time.now };
+  const clock = serverClock(source);
   const log = pino({ level }, { write: (line) => console.error((JSON.parse(line) as { msg: string }).msg) });
   const events = new Events(source.api, log);
   const reporter = new Reporter(log, events, new Metrics());
@@ -48,9 +49,7 @@ export async function fix(session: Session, rules: Rules, level: string): Promis
     if (blinded.length > 0) throw blinded[0];
     if (watcher.inCharge()) requireNode(watcher.cache, rules);
   } while (!watcher.inCharge() || anyMayGo(clock.now()) || !events.idle);
-  const savedAt = clock.now();
-  await watcher.saver.save();
-  if (watcher.saver.loadedAt >= savedAt) await watcher.saver.save();
+  await watcher.saver.saveLast();
 
   const left = [...watcher.reconciler.progress.values()];
   const error = left.map(({ retry }) => retry?.fault).find(Boolean);

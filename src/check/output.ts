@@ -1,8 +1,8 @@
 import { causeOf, plain } from '../cause.ts';
 import type { Server } from '../cluster/install.ts';
 import { groupBy } from '../group-by.ts';
-import { NAME } from '../names.ts';
-import { controllerOf, describeMissing } from '../policy/explain.ts';
+import { NAME, NAME_LABEL } from '../names.ts';
+import { controllerOf, describeMissing, kubectl } from '../policy/explain.ts';
 import type { Finding } from '../policy/plan.ts';
 import type { Mode } from '../policy/rules.ts';
 import { workloadOf } from '../policy/views.ts';
@@ -117,12 +117,11 @@ export interface Install {
 }
 
 function describeTrouble(namespace: string, trouble: string): string {
-  const kubectl = `kubectl -n ${namespace}`;
   const advice = trouble.includes('violates PodSecurity')
-    ? `To allow hostNetwork: kubectl label --overwrite namespace ${namespace} pod-security.kubernetes.io/enforce=privileged && ${kubectl} rollout restart deployment/${NAME}`
+    ? `To allow hostNetwork: kubectl label --overwrite namespace ${namespace} pod-security.kubernetes.io/enforce=privileged && ${kubectl({ namespace })} rollout restart deployment/${NAME}`
     : trouble.includes('free ports')
       ? 'Another pod holds one of its host ports. Choose others, with the chart values port and healthPort.'
-      : `See: ${kubectl} describe pod -l app.kubernetes.io/name=${NAME}`;
+      : `See: ${kubectl({ namespace })} describe pod -l ${NAME_LABEL}=${NAME}`;
   return `hostdrift is not running: ${causeOf(trouble).replace(/\.$/, '')}. ${advice}`;
 }
 
@@ -130,7 +129,7 @@ export function notesOn(
   { excluded, unknown, unseen }: Report,
   { namespace, server, reached, mode, bySwitch }: Install,
 ): string[] {
-  const switchOn = ` The switch says so. To turn it on: kubectl -n ${namespace} delete configmap ${NAME}`;
+  const switchOn = ` The switch says so. To turn it on: ${kubectl({ namespace })} delete configmap ${NAME}`;
   return [
     excluded > 0 && `Left out by --exclude-namespaces: ${excluded} stale pod${excluded === 1 ? '' : 's'}.`,
     unknown > 0 &&

@@ -1,7 +1,7 @@
 // The server's answer, worked out from one list of the cluster. It changes nothing.
 import type { V1Lease } from '@kubernetes/client-node';
 import { hasCode } from '../cluster/errors.ts';
-import { list, type Sink } from '../cluster/follow.ts';
+import { list, serverClock, type Sink } from '../cluster/follow.ts';
 import { watchedUntil } from '../cluster/lease.ts';
 import { read } from '../cluster/objects.ts';
 import { leaseRef } from '../cluster/refs.ts';
@@ -54,7 +54,7 @@ export async function survey(
   onProgress: (text: string) => void,
 ): Promise<Report> {
   const { source, namespace } = session;
-  const clock = { ...source.clock, now: source.api.time.now };
+  const clock = serverClock(source);
   const unseen = new Set<string>();
   const optional =
     (what: string) =>

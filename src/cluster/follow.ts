@@ -42,6 +42,9 @@ export interface Source {
   onFailure?(error: unknown): void;
 }
 
+/** Pods are dated by the API server, so they are judged by its time. */
+export const serverClock = ({ api, clock }: Source): Clock => ({ ...clock, now: api.time.now });
+
 interface Page<T> {
   items: T[];
   metadata: { resourceVersion: string; continue?: string };

@@ -6,7 +6,7 @@ import type {
   V1Pod,
   V1PodList,
 } from '@kubernetes/client-node';
-import { LABEL, NAME } from '../names.ts';
+import { LABEL, NAME, NAME_LABEL } from '../names.ts';
 import type { Api } from './api.ts';
 import { ApiError, ignoring } from './errors.ts';
 import { read } from './objects.ts';
@@ -43,7 +43,7 @@ export async function findServer(api: Api, namespace: string): Promise<Server | 
   if (!found) return undefined;
   const container = found.spec?.template.spec?.containers.find(({ name }) => name === NAME);
   if (found.status?.readyReplicas) return { container, trouble: undefined };
-  const query = { labelSelector: `app.kubernetes.io/name=${NAME}` };
+  const query = { labelSelector: `${NAME_LABEL}=${NAME}` };
   const pods = await api
     .call<V1PodList>('list', { resource: 'pods', namespace }, { query })
     .catch(ignoring(403));

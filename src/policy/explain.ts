@@ -11,7 +11,7 @@ type Named = Pick<PodView, 'namespace' | 'name'>;
 export const controllerOf = ({ controller }: Pick<PodView, 'controller'>): string | undefined =>
   controller && `${controller.kind}/${controller.name}`;
 
-export const kubectl = ({ namespace }: Named): string => `kubectl -n ${namespace}`;
+export const kubectl = ({ namespace }: Pick<Named, 'namespace'>): string => `kubectl -n ${namespace}`;
 export const deleteCommand = (pod: Named): string => `${kubectl(pod)} delete pod ${pod.name}`;
 
 export const STALE_AGAIN =

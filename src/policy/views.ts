@@ -1,6 +1,6 @@
 // The few fields of a Pod and a Node that decisions read. Nothing else is kept in memory.
 import type * as k8s from '@kubernetes/client-node';
-import { NAME } from '../names.ts';
+import { NAME, NAME_LABEL } from '../names.ts';
 import { hostAddresses, parseIPs } from './addresses.ts';
 import { type Wishes, wishesOf } from './annotations.ts';
 
@@ -177,4 +177,4 @@ export const workloadOf = (pod: Pick<PodView, 'controller' | 'namespace' | 'name
   pod.controller?.uid ?? `${pod.namespace}/${pod.name}`;
 
 export const isHostdrift = ({ namespace, labels }: PodView, ownNamespace: string): boolean =>
-  namespace === ownNamespace && labels['app.kubernetes.io/name'] === NAME;
+  namespace === ownNamespace && labels[NAME_LABEL] === NAME;

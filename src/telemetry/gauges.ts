@@ -11,13 +11,9 @@ import type { Metrics } from './metrics.ts';
 /** A watch that is alive opens anew, or says something, more often than this. */
 const DEAD_AFTER = 40 * SECOND;
 
-export function gaugeWatcher(
-  metrics: Metrics,
-  watcher: Watcher,
-  leading: () => boolean,
-  now: () => number,
-): void {
+export function gaugeWatcher(metrics: Metrics, watcher: Watcher, leading: () => boolean): void {
   const { memory, reconciler } = watcher;
+  const { now } = watcher.clock;
   // Each series is there from the start, so that rates and alerts see the first pod too.
   for (const action of ['delete', 'evict']) metrics.recoveries.inc({ action }, 0);
   metrics.onScrape(() => {

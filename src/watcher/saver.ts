@@ -62,6 +62,13 @@ export class Saver {
       await Promise.race([this.#enqueue().catch(() => undefined), sleep(clock, SECOND)]);
   }
 
+  /** Before the process ends, when no later write can make up for one that only merged. */
+  async saveLast(): Promise<void> {
+    const { loadedAt } = this;
+    await this.save();
+    if (this.loadedAt !== loadedAt) await this.save();
+  }
+
   saveSoon(within = BATCH): void {
     const { clock, inCharge } = this.#parts;
     const at = Math.max(clock.now() + within, this.#notBefore);

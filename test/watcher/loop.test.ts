@@ -428,6 +428,19 @@ t.test('what it remembers', async (t) => {
     }
   });
 
+  await t.test('the last write before an exit is stored, though another process was first', async (t) => {
+    const world = await worldOf(2, { agent: {} });
+    reboot(world, 'n0');
+    await world.run(0.1);
+    world.stored.resourceVersion = 'theirs';
+    void world.watcher.saver.saveLast().then(() => world.kill());
+    await world.run(1);
+    t.same(
+      world.stored.state.removals.map(({ status }) => status),
+      ['open'],
+    );
+  });
+
   for (const [name, preflightTakes, gone] of [
     ["a node's canaries share one write, though a preflight is slow", 25, ['agent', 'proxy']],
     ['but none waits for a preflight that hangs', 30_000, ['agent']],
