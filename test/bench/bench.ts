@@ -24,7 +24,6 @@ const OPTIONS = {
   nodes: { type: 'string', default: '500,5000' },
   'other-pods': { type: 'string', default: '0' },
   'soak-minutes': { type: 'string', default: '10' },
-  'storm-minutes': { type: 'string', default: '1' },
 };
 
 const USAGE = [
@@ -50,7 +49,6 @@ function readArguments() {
     fleet: Math.round(atLeast(3, 'fleet')),
     otherPods: Math.round(atLeast(0, 'other-pods')),
     soakMinutes: atLeast(0.5, 'soak-minutes'),
-    stormMinutes: atLeast(0.25, 'storm-minutes'),
   };
 }
 

@@ -4,6 +4,7 @@ import { progress } from '../report.ts';
 import { captureReviews } from '../reviews.ts';
 import { countProgressLines, timeCheck, timeCommand } from './check.ts';
 import { addOtherPods, fillCluster, forAll, PODS_PER_NODE } from './fleet.ts';
+import { dayLater } from './later.ts';
 import { startProber } from './probe.ts';
 import { relist } from './relist.ts';
 import { soak } from './soak.ts';
@@ -11,17 +12,12 @@ import { startUp } from './start.ts';
 import { storm } from './storm.ts';
 import { printWatcher } from './table.ts';
 
-/** At the most. Four pods each make four seconds of deletes, and 400 samples of the delay. */
+/** At the most. Four pods each make four seconds of deletes. */
 const STALE_NODES = 50;
-const REBOOTING_NODES = 100;
+/** The second soak, and the first in a smaller cluster. */
+const SHORT_SOAK_MINUTES = 3;
 
-function castNodes(nodes) {
-  const steady = [...nodes];
-  const take = (most) => steady.splice(0, Math.min(most, nodes.length / 4));
-  return { stale: take(STALE_NODES), rebooting: take(REBOOTING_NODES), steady };
-}
-
-async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
+async function measure(nodeCount, { otherPods, soakMinutes }) {
   const phase = (text) => progress(`${nodeCount} nodes: ${text}`);
   phase('filling a control plane');
   const plane = await startPlane({ controllers: false });
@@ -30,10 +26,11 @@ async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   await addOtherPods(plane, otherPods);
   const { nodeBytes, podBytes } = fleet;
   const result = { nodeBytes, podBytes, nodes: nodeCount, pods: nodeCount * PODS_PER_NODE };
-  const cast = castNodes(fleet.nodes);
+  const others = [...fleet.nodes];
+  const stale = others.splice(0, Math.min(STALE_NODES, nodeCount / 4));
   phase('check');
   const preview = await timeCommand(plane, ['check', '--preview'], / stale$/gm, PODS_PER_NODE);
-  const stalePods = (await forAll(cast.stale, fleet.reboot)).flat().length;
+  const stalePods = (await forAll(stale, fleet.reboot)).flat().length;
   result.check = { preview, seconds: await timeCheck(plane, 'table', stalePods) };
   result.check.progressLines = await countProgressLines(plane);
 
@@ -44,12 +41,12 @@ async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   const rig = { plane, fleet, prober, server, replacements };
   result.start = start;
   phase(`${soakMinutes} min of heartbeats, churn, reboots and backfill`);
-  result.soak = await soak(rig, cast, soakMinutes);
+  result.soak = await soak(rig, others, soakMinutes);
   await Promise.all(replacements);
   phase('relist');
   result.relist = await relist(rig);
   phase('every node changes its IP');
-  result.storm = await storm(rig, stormMinutes);
+  result.storm = await storm(rig);
   // A kill could fall between a delete and its line in the log, and leave that pod with no replacement.
   await Promise.all([server.stop('SIGTERM'), prober.stop()]);
   await Promise.all(replacements);
@@ -58,6 +55,9 @@ async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   for (const output of ['table', 'json'])
     result.history.push(await timeCommand(plane, ['history', '-o', output], /evict/g));
 
+  phase('a day later, with the storm in the history');
+  result.later = await dayLater(rig, Math.min(soakMinutes, SHORT_SOAK_MINUTES));
+
   phase('check, with every pod stale');
   await forAll(fleet.nodes, fleet.changeIP);
   for (const output of ['table', 'json']) result.check[output] = await timeCheck(plane, output, result.pods);
@@ -65,11 +65,10 @@ async function measure(nodeCount, { otherPods, soakMinutes, stormMinutes }) {
   return result;
 }
 
-/** A smaller cluster soaks for less time, in proportion to its size. */
 export async function benchWatcher({ nodeCounts, soakMinutes, ...options }) {
   const results = [];
   for (const nodeCount of nodeCounts) {
-    const minutes = Math.max(0.5, (soakMinutes * nodeCount) / nodeCounts.at(-1));
+    const minutes = nodeCount === nodeCounts.at(-1) ? soakMinutes : Math.min(soakMinutes, SHORT_SOAK_MINUTES);
     results.push(await measure(nodeCount, { ...options, soakMinutes: minutes }));
   }
   printWatcher(results);

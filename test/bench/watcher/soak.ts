@@ -9,6 +9,8 @@ import { auditFromNow } from './audit.ts';
 export const HEARTBEAT_MINUTES = 5;
 /** How long it takes for as many pods to be replaced as there are nodes. */
 export const CHURN_MINUTES = 10;
+/** Far enough apart that each finds hostdrift's connections closed, as a real one would. */
+export const REBOOTS_PER_MINUTE = 10;
 
 /** Spreads calls evenly over a span, each after the one before. */
 async function spread(count, minutes, action) {
@@ -45,8 +47,10 @@ function backfillOf(patches) {
   };
 }
 
-/** Only `steady` nodes get heartbeats and churn, so that the one update of a `rebooting` node is known. */
-export async function soak({ plane, fleet, server }, { steady, rebooting }, minutes) {
+export async function soak({ plane, fleet, server }, nodes, minutes) {
+  // Only steady nodes get heartbeats and churn, so that the one update of a rebooting node is known.
+  const steady = [...nodes];
+  const rebooting = steady.splice(0, Math.min(minutes * REBOOTS_PER_MINUTE, nodes.length / 2));
   const calls = auditFromNow(plane);
   const [cpuBefore, started] = [cpuMs(server.child), performance.now()];
   const inTurn = (periodMinutes, action) =>

@@ -1,26 +1,21 @@
 // Every node changes its IP at once, with its pods Ready.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../../support/until.ts';
 import { cpuMs, peakMB } from '../usage.ts';
 import { auditFromNow, between, REMOVALS } from './audit.ts';
 import { forAll, PODS_PER_NODE } from './fleet.ts';
 
-/** Follows it until the last pod has gone, or for `minutes` after the last node has changed. */
-export async function storm({ plane, fleet, server, replacements, prober }, minutes) {
+/** Follows it until the last pod has gone. */
+export async function storm({ plane, fleet, server, replacements, prober }) {
   const calls = auditFromNow(plane);
   const replacedBefore = replacements.length;
   const removed = () => replacements.length - replacedBefore;
+  const [pods, cpuBefore] = [fleet.nodes.length * PODS_PER_NODE, cpuMs(server.child)];
   prober.begin(server);
   await forAll(fleet.nodes, fleet.changeIP);
-  const deadline = performance.now() + minutes * 60_000;
-  await until('the canaries to be back', () => removed() > PODS_PER_NODE);
-  // From here, as a storm that is cut short would charge its first pods for the change of every node.
-  const [cpuBefore, removedBefore] = [cpuMs(server.child), removed()];
-  while (removed() < fleet.nodes.length * PODS_PER_NODE && performance.now() < deadline) await sleep(100);
+  await until('the last pod to go', () => removed() >= pods, { seconds: 60 + pods / 10 });
 
   const result = {
-    removed: removed(),
-    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / (removed() - removedBefore),
+    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / pods,
     admission: await prober.end(),
     peakMB: peakMB(server.child),
   };
