@@ -26,6 +26,9 @@ const OPTIONS = {
   'soak-minutes': { type: 'string', default: '10' },
 };
 
+/** With fewer, a storm would stand idle for the nodes whose wait has doubled, and its rate would mean nothing. */
+const LEAST_NODES = 300;
+
 const USAGE = [
   `npm run bench -- [${Object.keys(SECTIONS).join(' | ')}]`,
   ...Object.entries(OPTIONS).map(([name, option]) => `[--${name}=${option.default}]`),
@@ -44,7 +47,7 @@ function readArguments() {
     roundSeconds: Math.round(atLeast(1, 'round-seconds')),
     nodeCounts: values.nodes
       .split(',')
-      .map((text) => Math.round(atLeast(100, 'nodes', text)))
+      .map((text) => Math.round(atLeast(LEAST_NODES, 'nodes', text)))
       .sort((a, b) => a - b),
     fleet: Math.round(atLeast(3, 'fleet')),
     otherPods: Math.round(atLeast(0, 'other-pods')),

@@ -9,13 +9,16 @@ export async function storm({ plane, fleet, server, replacements, prober }) {
   const calls = auditFromNow(plane);
   const replacedBefore = replacements.length;
   const removed = () => replacements.length - replacedBefore;
-  const [pods, cpuBefore] = [fleet.nodes.length * PODS_PER_NODE, cpuMs(server.child)];
+  const pods = fleet.nodes.length * PODS_PER_NODE;
   prober.begin(server);
   await forAll(fleet.nodes, fleet.changeIP);
+  await until('the canaries to be back', () => removed() > PODS_PER_NODE);
+  // From here, or a small cluster's few pods would be charged for the reviews during their wait.
+  const [cpuBefore, removedBefore] = [cpuMs(server.child), removed()];
   await until('the last pod to go', () => removed() >= pods, { seconds: 60 + pods / 10 });
 
   const result = {
-    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / pods,
+    cpuMsPerPod: (cpuMs(server.child) - cpuBefore) / (pods - removedBefore),
     admission: await prober.end(),
     peakMB: peakMB(server.child),
   };
