@@ -2,6 +2,7 @@ import { install } from '../../support/hostdrift.ts';
 import { startPlane } from '../../support/plane.ts';
 import { progress } from '../report.ts';
 import { captureReviews } from '../reviews.ts';
+import { median } from '../statistics.ts';
 import { countProgressLines, timeCheck, timeCommand } from './check.ts';
 import { addOtherPods, fillCluster, forAll, PODS_PER_NODE } from './fleet.ts';
 import { dayLater } from './later.ts';
@@ -52,8 +53,12 @@ async function measure(nodeCount, { otherPods, soakMinutes }) {
   await Promise.all(replacements);
 
   result.history = [];
-  for (const output of ['table', 'json'])
-    result.history.push(await timeCommand(plane, ['history', '-o', output], /evict/g));
+  for (const output of ['table', 'json']) {
+    // So short a run is easily doubled by an API server that is still busy with the storm.
+    const times = [];
+    while (times.length < 3) times.push(await timeCommand(plane, ['history', '-o', output], /evict/g));
+    result.history.push(median(times));
+  }
 
   phase('a day later, with the storm in the history');
   result.later = await dayLater(rig, Math.min(soakMinutes, SHORT_SOAK_MINUTES));
