@@ -23,5 +23,6 @@ EXPOSE 9743 9744
 ENV MALLOC_ARENA_MAX=1
 # V8 sizes its heap by the machine, and would let garbage take more than all that hostdrift keeps.
 # On so small a heap, waking other threads to collect it costs more than they save.
-ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "--heap-growing-percent=20", "--no-parallel-scavenge", "/app/hostdrift.cjs"]
+# Optimising undici's WebAssembly parser would take about 10 MB that are never given back.
+ENTRYPOINT ["node", "--max-semi-space-size=8", "--max-old-space-size=384", "--heap-growing-percent=20", "--no-parallel-scavenge", "--liftoff-only", "/app/hostdrift.cjs"]
 CMD ["serve"]

@@ -42,6 +42,8 @@ export interface Call {
 }
 
 const DEADLINE = 10 * SECOND;
+/** A connection keeps a TLS buffer as large as the largest body that it has sent, so it is closed after one past this. */
+const LARGE_BODY = 128 * 1024;
 
 type Body = Dispatcher.ResponseData['body'];
 
@@ -120,6 +122,7 @@ export class Api {
     { query, body, lane = 'shared', metadataOnly }: Call,
     signal: AbortSignal,
   ): Promise<Body> {
+    const json = body && JSON.stringify(body);
     const sentAt = this.time.now();
     const response = await pools[lane].request({
       method: METHODS[verb],
@@ -130,11 +133,11 @@ export class Api {
         accept: `application/json${metadataOnly ? ';as=PartialObjectMetadata;g=meta.k8s.io;v=v1' : ''}`,
         'content-type': verb === 'patch' ? 'application/strategic-merge-patch+json' : 'application/json',
       },
-      body: body && JSON.stringify(body),
+      body: json,
       // A watch may stay open for long, but opens as soon as any call is answered.
       headersTimeout: verb === 'watch' ? DEADLINE : 0,
-      // undici would close the connection after a DELETE with a body.
-      reset: false,
+      // Left unset, undici would close the connection after any DELETE with a body.
+      reset: (json?.length ?? 0) > LARGE_BODY,
       signal,
     });
     this.time.correct(sentAt, response.headers.date?.toString());

@@ -95,6 +95,19 @@ t.test('a further connection resumes the TLS session of the last', async (t) => 
   t.same(resumed, [false, true]);
 });
 
+t.test('a connection is not kept after a large body, as its buffer would be too', async (t) => {
+  const link = await tcpLink(t, plane);
+  const client = sourceFor(link.kubeconfig({ token: plane.token })).api;
+  const counts = [];
+  for (const bytes of [1000, 1000, 200_000, 1000]) {
+    const body = { metadata: { generateName: 'sized-' }, data: { text: 'x'.repeat(bytes) } };
+    const call = { body, query: { dryRun: 'All' } };
+    await client.call('create', { resource: 'configmaps', namespace: 'default' }, call);
+    counts.push(link.count);
+  }
+  t.same(counts, [1, 1, 1, 2]);
+});
+
 t.test('reads of one object share a call only until that has left', async (t) => {
   const link = await faultyLink(t, plane);
   const read = sharedReader(sourceFor(link.kubeconfig()).api);
