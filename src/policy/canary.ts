@@ -27,8 +27,9 @@ export function settlingFor(
   const open = recent.filter(({ status }) => status === 'open');
 
   return ({ pod, node }) => {
-    const elsewhere =
-      open[0] && pod.boundAt > open[0].at - MINUTE ? open.filter((one) => one.node !== node.name) : [];
+    // A replacement whose own node has changed under it, as when a fleet reboots, shows no fault in deleting.
+    const mayRepeat = open[0] && pod.boundAt > open[0].at - MINUTE && !pod.wasRight;
+    const elsewhere = mayRepeat ? open.filter((one) => one.node !== node.name) : [];
     const earlier = [...(byNode.get(node.name) ?? []), ...elsewhere].filter((removal) =>
       boundSince(pod, removal),
     );

@@ -61,6 +61,7 @@ export function remembering(earlier: PodView | undefined, pod: PodView, node: No
     ...pod,
     runs: pod.runs.map((run) => underOtherIPs?.find(({ id }) => id === run.id) ?? run),
     podCIDRs: earlier?.podCIDRs || (pod.ips.length > 0 && node ? node.podCIDRs : ''),
+    wasRight: earlier?.wasRight || (isJudged(node) && pod.ips.length > 0 && !isStale(pod.ips, node.ips)),
     // A kubelet writes the pod's conditions anew.
     boundAt: earlier?.boundAt || pod.boundAt,
   };

@@ -53,6 +53,8 @@ export interface PodView extends Wishes {
   podCIDRs: string;
   /** When it was first seen to be stale, for as long as it is. */
   staleSince: number | undefined;
+  /** It has been seen with the address that its node had then. */
+  wasRight: boolean;
   stage: number;
   readyAt: number;
   /** Why a container of it is not running, in the kubelet's word. */
@@ -148,6 +150,7 @@ export function podView(pod: k8s.V1Pod, share: Share = (value) => value): PodVie
       })),
     podCIDRs: '',
     staleSince: undefined,
+    wasRight: false,
     stage: met('Ready', conditions) ? READY : running ? RUNNING : NOT_RUNNING,
     readyAt: metAt('Ready', conditions),
     waiting: containers.find(({ state }) => state?.waiting)?.state?.waiting?.reason,

@@ -56,6 +56,27 @@ t.test('the wait', async (t) => {
     t.equal(world.removals.length, 1);
   });
 
+  await t.test('it does not double for a replacement whose own node changes next', async (t) => {
+    const world = await worldOf(3, { web: replicaSet(1) });
+    const current = () => world.podsOf('web').find(({ metadata }) => !metadata.deletionTimestamp);
+    const first = current().spec.nodeName;
+    reboot(world, first);
+    world.workloads.change('web', { reach: 1 });
+    await world.run(0.1);
+    world.setNode(first, undefined, { spec: { unschedulable: true } });
+    await world.run(1);
+    const second = current().spec.nodeName;
+    world.readdress(1, [second]);
+    const changedAt = world.now;
+    await world.run(1);
+    world.workloads.change('web', { reach: 2 });
+    await world.run(60);
+    t.same(
+      [second === first, Math.floor((world.removals[1].at - changedAt) / 1000), staleIn(world)],
+      [false, 15, []],
+    );
+  });
+
   await t.test('several pods on one node count as one time', async (t) => {
     const world = await worldOf(1, { relay: replicaSet(4) });
     for (const net of [1, 2]) {
