@@ -205,7 +205,7 @@ spec:
               memory: 768Mi
             requests:
               cpu: 100m
-              memory: 208Mi
+              memory: 192Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -66,7 +66,7 @@ replicas: 1
 resources:
   requests:
     cpu: 100m
-    memory: 208Mi
+    memory: 192Mi
   limits:
     # A burst of the largest reviews takes up to 500 MiB.
     memory: 768Mi
