@@ -120,7 +120,8 @@ t.test('it converges on the true state', async (t) => {
   await t.test('past a rotated token', async (t) => {
     plane.file('token', `${plane.accountToken}\n`);
     await api.remove(anchor);
-    await server.logged(/does not accept these credentials/);
+    // Not the log: a batched write of the state may be the call that is refused, and it is tried again quietly.
+    await until('a refusal', () => server.metric('api_errors_total', { code: 401 }));
     await readdress(2);
     t.ok(await healthy(1, 'agent', { everyMs: 500 }));
   });
