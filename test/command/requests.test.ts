@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
+import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
@@ -60,7 +61,7 @@ const PATCHED = { status: 200, text: /"uid":"review-uid","allowed":true,"patchTy
 const UNCHANGED = { status: 200, text: /"response":\{"uid":"review-uid","allowed":true\}/ };
 
 async function open() {
-  const socket = connect({ host: '127.0.0.1', port: server.port, ca: ca.cert });
+  const socket = connect({ host: '127.0.0.1', port: server.port, ca: ca.cert }).on('error', () => {});
   await once(socket, 'secureConnect');
   return socket;
 }
@@ -150,13 +151,20 @@ t.test('slow senders of large bodies crowd out no small review, and are cut off'
   t.match(await post(withEnv('x'.repeat(15 * MIB))), PATCHED, 'their room is given back');
 });
 
+/** On a busy machine, those at the back take over 5 s and are cut off, perhaps before they can read the 408. */
+function postAtOnce(count, body) {
+  const cutOffFrom = performance.now() + 5000;
+  const unlessCutOff = (error) => (performance.now() > cutOffFrom ? 408 : Promise.reject(error));
+  // A connection of its own for each, so that none that is being cut off serves a later test.
+  const agent = new Agent({ keepAlive: true });
+  const send = () => post(body, { agent }).then(({ status }) => status, unlessCutOff);
+  return Promise.all(Array.from({ length: count }, send)).finally(() => agent.destroy());
+}
+
 t.test('many large bodies at once are each answered or refused', async (t) => {
-  const body = Buffer.from(withEnv('x'.repeat(8 * MIB)));
-  const statuses = (await Promise.all(Array.from({ length: 20 }, () => post(body)))).map(
-    ({ status }) => status,
-  );
+  const statuses = await postAtOnce(20, Buffer.from(withEnv('x'.repeat(8 * MIB))));
   t.same(
-    statuses.filter((status) => status !== 200 && status !== 503),
+    statuses.filter((status) => ![200, 408, 503].includes(status)),
     [],
   );
   t.ok(statuses.includes(200));
@@ -171,11 +179,7 @@ t.test("the costliest bodies that it takes fit the chart's memory limit", onLinu
     `{${Array.from({ length: values }, (_, n) => `"${String(n).padStart(20, 'k')}":0.5`)}}`,
     `"€${'x'.repeat(15 * MIB)}"`,
   ].map((value) => Buffer.from(small.replace('"containers"', `"a":${value},"containers"`)));
-  for (const body of costly) {
-    // On a busy machine, those at the back are cut off for being slow.
-    const answers = await Promise.allSettled(Array.from({ length: 6 }, () => post(body)));
-    t.ok(answers.some(({ value }) => value?.status === 200));
-  }
+  for (const body of costly) t.ok((await postAtOnce(6, body)).includes(200));
   const peak = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, 'utf8'))[1] / 1024;
   const limit = parseInt(
     objectsIn(readFileSync(join(CHART, 'values.yaml'), 'utf8'))[0].resources.limits.memory,

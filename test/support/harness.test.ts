@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { Agent, createServer } from 'node:http';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import t from 'tap';
+import { request } from './http.ts';
 import { mustRun, scratchFolder, start } from './processes.ts';
 import { ROOT, tool } from './tools.ts';
 import { until } from './until.ts';
@@ -56,6 +57,19 @@ t.test('without conda, releases are fetched and their checksums verified', async
       `${variable} comes first`,
     );
   }
+});
+
+t.test('a request survives a reset that follows an early answer', async (t) => {
+  const server = createServer(({ socket }, response) => {
+    response.writeHead(503).end();
+    setImmediate(() => socket.destroy());
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => server.close());
+  const agent = new Agent({ keepAlive: true });
+  const url = `http://127.0.0.1:${server.address().port}`;
+  t.match(await request(url, { method: 'POST', agent, body: Buffer.alloc(64e6) }), { status: 503 });
+  await until('the connection to go', () => Object.keys(agent.sockets).length === 0);
 });
 
 function demo() {

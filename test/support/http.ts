@@ -10,6 +10,10 @@ export function freePort() {
   return getPort({ host: '127.0.0.1', port: portNumbers(from, from + 100) });
 }
 
+const ignore = () => {};
+/** Node takes its own listener off a socket that is reset just after an early answer, and the error would end the test. */
+const outliveReset = (socket) => socket.off('error', ignore).on('error', ignore);
+
 export function request(url, { body, ...options } = {}) {
   const headers = {
     ...(body !== undefined && { 'content-length': Buffer.byteLength(body) }),
@@ -23,6 +27,7 @@ export function request(url, { body, ...options } = {}) {
       );
     (url.startsWith('https') ? https : http)
       .request(url, { ...options, headers }, answer)
+      .on('socket', outliveReset)
       .on('error', reject)
       .end(body);
   });
