@@ -70,13 +70,13 @@ export class Saver {
   }
 
   saveSoon(within = BATCH): void {
-    const { clock, inCharge } = this.#parts;
+    const { clock, reporter, inCharge } = this.#parts;
     const at = Math.max(clock.now() + within, this.#notBefore);
     if (this.#timer && this.#timer.at <= at) return;
     this.#timer?.cancel();
     const cancel = clock.after(at - clock.now(), () => {
       this.#timer = undefined;
-      if (inCharge()) this.#enqueue().catch(() => undefined);
+      if (inCharge()) this.#enqueue().catch((error: unknown) => reporter.log.warn(causeOf(error)));
     });
     this.#timer = { at, cancel };
   }

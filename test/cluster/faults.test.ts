@@ -120,8 +120,7 @@ t.test('it converges on the true state', async (t) => {
   await t.test('past a rotated token', async (t) => {
     plane.file('token', `${plane.accountToken}\n`);
     await api.remove(anchor);
-    // Not the log: a batched write of the state may be the call that is refused, and it is tried again quietly.
-    await until('a refusal', () => server.metric('api_errors_total', { code: 401 }));
+    await server.logged(/does not accept these credentials/);
     await readdress(2);
     t.ok(await healthy(1, 'agent', { everyMs: 500 }));
   });

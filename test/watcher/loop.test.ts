@@ -502,6 +502,17 @@ t.test('what it remembers', async (t) => {
     });
   }
 
+  await t.test('a write that no pod waits for says why it failed, and is made again', async (t) => {
+    const world = await worldOf(1, { agent: {} });
+    world.failing.set('writeState', 401);
+    world.setNode('new', '10.0.0.9');
+    await world.run(5);
+    t.match(world.logs.at(-1), /does not accept these credentials/);
+    world.failing.clear();
+    await world.run(5);
+    t.equal(world.stored.state.nodes.length, 2);
+  });
+
   await t.test("a later release's state is left whole", async (t) => {
     const world = await worldOf(2, { agent: {} });
     const later = (world.stored = {
