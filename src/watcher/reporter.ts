@@ -64,6 +64,9 @@ function fieldsOf({ action, reason, pod, node, drift }: Finding, mode?: Mode): o
   };
 }
 
+/** A replacement that was seen with the right address shows that deleting does help. */
+const isStaleAgain = ({ pod, replaces }: Finding): boolean => !!replaces && !pod.wasRight;
+
 function isNews(said: Said, uid: string, topic: string): boolean {
   const notes = said.get(uid) ?? { topics: [], since: 0 };
   if (notes.topics.includes(topic)) return false;
@@ -127,7 +130,7 @@ export class Reporter {
   }
 
   #decided(finding: Finding, mode: Mode, now: number): void {
-    const { action, reason, detail, until = now, replaces } = finding;
+    const { action, reason, detail, until = now } = finding;
     const [fields, drift, pod] = [fieldsOf(finding, mode), describeDrift(finding), podSubject(finding.pod)];
     const waiting = `${drift} Waiting ${Math.ceil((until - now) / SECOND)} s (${reason}).`;
     if (action === 'hold') {
@@ -135,7 +138,7 @@ export class Reporter {
     } else if (action !== 'wait') {
       const message = `${drift} Would ${action} it (${reason}), but recovery is set to ${mode}.`;
       this.#tell(fields, [pod, ...survivorsOf(finding)], 'Normal', 'StalePodKept', message);
-    } else if (reason === 'settling' && replaces) {
+    } else if (reason === 'settling' && isStaleAgain(finding)) {
       this.#tell(fields, [pod], 'Warning', 'StalePodAgain', `${waiting} ${STALE_AGAIN}`);
     } else if (reason === 'settling') {
       this.log.info(fields, `${waiting} The address may yet change back.`);
@@ -146,11 +149,11 @@ export class Reporter {
   }
 
   removed(finding: Finding, now: number): void {
-    const { action, pod, replaces } = finding;
+    const { action, pod } = finding;
     this.#metrics.recoveries.inc({ action });
     this.#metrics.driftToDelete.observe(Math.max(0, now - (pod.staleSince ?? now)) / SECOND);
     const done = `${describeDrift(finding)} ${action === 'delete' ? 'Deleted' : 'Evicted'} it (stale).`;
-    const [type, message] = replaces
+    const [type, message] = isStaleAgain(finding)
       ? (['Warning', `${done} ${STALE_AGAIN}`] as const)
       : (['Normal', done] as const);
     this.#tell(fieldsOf(finding, 'enabled'), survivorsOf(finding), type, 'StalePodRecovered', message);

@@ -75,6 +75,7 @@ t.test('the wait', async (t) => {
       [second === first, Math.floor((world.removals[1].at - changedAt) / 1000), staleIn(world)],
       [false, 15, []],
     );
+    t.notMatch(world.logs.join(), /does not help/);
   });
 
   await t.test('several pods on one node count as one time', async (t) => {
