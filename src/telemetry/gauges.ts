@@ -36,14 +36,12 @@ export function gaugeWatcher(metrics: Metrics, watcher: Watcher, leading: () => 
       (last, removal) => ((removal.backAt ?? 0) > (last.backAt ?? 0) ? removal : last),
       { at: 0 },
     );
-    metrics.summarize({
-      missing_replacements: missing.length,
-      overdue_replacements: missing.filter((one) => isOverdue(one, now())).length,
-      last_recovery_timestamp_seconds: backAt / SECOND,
-      last_recovery_duration_seconds: (backAt - at) / SECOND,
-      last_node_address_change_timestamp_seconds: (ifLeader(memory.changes).at(-1)?.at ?? 0) / SECOND,
-      flapping_nodes: ifLeader([...memory.nodeNames()]).filter(flaps).length,
-    });
+    metrics.missingReplacements.set(missing.length);
+    metrics.overdueReplacements.set(missing.filter((one) => isOverdue(one, now())).length);
+    metrics.lastRecoveryTime.set(backAt / SECOND);
+    metrics.lastRecoveryDuration.set((backAt - at) / SECOND);
+    metrics.lastAddressChangeTime.set((ifLeader(memory.changes).at(-1)?.at ?? 0) / SECOND);
+    metrics.flappingNodes.set(ifLeader([...memory.nodeNames()]).filter(flaps).length);
   });
 }
 

@@ -2,15 +2,6 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { SECOND } from '../durations.ts';
 
-const SUMMARY = {
-  missing_replacements: 'Removed pods whose replacement has not come up.',
-  overdue_replacements: 'Those that have been missing for two minutes.',
-  last_recovery_timestamp_seconds: 'When a replacement last came up.',
-  last_recovery_duration_seconds: 'Time from the removal until that replacement came up.',
-  last_node_address_change_timestamp_seconds: "When a Node's addresses last changed.",
-  flapping_nodes: 'Nodes whose addresses have changed three times in the last hour.',
-};
-
 export class Metrics {
   readonly registry = new Registry();
   readonly #collectors: (() => void)[] = [];
@@ -35,10 +26,30 @@ export class Metrics {
     ...this.#named('replacement_seconds', 'Time from removing a pod until its replacement came up.'),
     buckets: [1, 2, 5, 10, 20, 60, 120, 600],
   });
-  readonly #summary = Object.entries(SUMMARY).map(([name, help]) => ({
-    name,
-    gauge: this.#gauge(name, help),
-  }));
+  readonly missingReplacements = this.#gauge(
+    'missing_replacements',
+    'Removed pods whose replacement has not come up.',
+  );
+  readonly overdueReplacements = this.#gauge(
+    'overdue_replacements',
+    'Those that have been missing for two minutes.',
+  );
+  readonly lastRecoveryTime = this.#gauge(
+    'last_recovery_timestamp_seconds',
+    'When a replacement last came up.',
+  );
+  readonly lastRecoveryDuration = this.#gauge(
+    'last_recovery_duration_seconds',
+    'Time from the removal until that replacement came up.',
+  );
+  readonly lastAddressChangeTime = this.#gauge(
+    'last_node_address_change_timestamp_seconds',
+    "When a Node's addresses last changed.",
+  );
+  readonly flappingNodes = this.#gauge(
+    'flapping_nodes',
+    'Nodes whose addresses have changed three times in the last hour.',
+  );
   readonly addressChanges = this.#counter('node_address_changes_total', "Changes of a Node's addresses.");
   readonly backfilledPods = this.#counter('backfilled_pods_total', 'Running pods that were labelled.');
   readonly recoveryMode = this.#gauge('recovery_mode', '1 for the mode in force.', 'mode');
@@ -79,10 +90,6 @@ export class Metrics {
 
   reviewed(webhook: string, result: string, ms: number): void {
     this.#reviews.observe({ webhook, result }, ms / SECOND);
-  }
-
-  summarize(values: Record<keyof typeof SUMMARY, number>): void {
-    for (const { name, gauge } of this.#summary) gauge.set(values[name as keyof typeof SUMMARY]);
   }
 
   /** For gauges that are worked out only when somebody asks. */
