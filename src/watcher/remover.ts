@@ -9,16 +9,14 @@ import { newRemoval, peersAt } from '../policy/removals.ts';
 import { modeOf } from '../policy/rules.ts';
 import { labelAmong } from '../policy/selectors.ts';
 import { nodeView, type PodView, podView, workloadOf } from '../policy/views.ts';
-import type { Assessor } from './assess.ts';
 import { sameNode } from './cache.ts';
-import type { Parts } from './parts.ts';
 import { turns } from './queue.ts';
-import type { Saver } from './saver.ts';
+import type { Saver, SaverParts } from './saver.ts';
 
 /** Each pod is read afresh anyway. This bounds how late the fate of its siblings is heeded. */
 export const PLAN_LASTS = 2 * SECOND;
 
-export type RemoverParts = Parts & { saver: Saver; assessor: Assessor };
+export type RemoverParts = SaverParts & { saver: Saver };
 
 /** The removals that are made on one plan. */
 interface Batch {

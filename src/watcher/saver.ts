@@ -16,10 +16,12 @@ const LINGER = 40;
 /** After this many failures in a row, recovery waits no more than a second for the state. */
 const TRIES = 3;
 
+export type SaverParts = Parts & { assessor: Assessor };
+
 export class Saver {
   /** A plan from before this may not know of another process's canary. */
   loadedAt = -Infinity;
-  readonly #parts: Parts & { assessor: Assessor };
+  readonly #parts: SaverParts;
   readonly #oneAtATime = pLimit(1);
   #stored: { resourceVersion?: string; readOnly?: boolean } = {};
   #next: Promise<void> | undefined;
@@ -29,8 +31,8 @@ export class Saver {
   #addressChangedAt = -Infinity;
   #storedAsOf = -Infinity;
 
-  constructor(parts: Parts, assessor: Assessor) {
-    this.#parts = { ...parts, assessor };
+  constructor(parts: SaverParts) {
+    this.#parts = parts;
   }
 
   /** Whether the stored state has every Node's addresses right. */

@@ -54,7 +54,7 @@ export function startWatcher(given: WatcherParts): Watcher {
   const memory = new Memory(cache);
   const parts: Parts = { ...given, cache, memory, inCharge, mode: () => mode };
   const assessor = new Assessor(parts);
-  const saver = new Saver(parts, assessor);
+  const saver = new Saver({ ...parts, assessor });
   const reconciler = new Reconciler({ ...parts, assessor, saver });
   const isIdle = (): boolean => inCharge() && reconciler.queue.busy.size === 0;
   const considerLabel = given.labelsPods ? backfill(parts, isIdle) : undefined;
