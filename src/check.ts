@@ -6,6 +6,7 @@ import { survey } from './check/survey.ts';
 import { progressLine } from './check/terminal.ts';
 import { hasCode, ignoring } from './cluster/errors.ts';
 import { findServer, probeWebhook } from './cluster/install.ts';
+import { sharedReader } from './cluster/objects.ts';
 import { readSwitch } from './cluster/workloads.ts';
 import type { CheckFlags } from './flags.ts';
 import { NAME } from './names.ts';
@@ -21,7 +22,7 @@ export async function check(flags: CheckFlags, isSet: (name: string) => boolean)
       if (!hasCode(error, 403)) throw error;
       if (flags.fix) console.error(`Going by this command's flags alone: ${error.message}`);
     }),
-    readSwitch(source.api, namespace).catch(ignoring(403)),
+    readSwitch(sharedReader(source.api), namespace).catch(ignoring(403)),
   ]);
   const switchData = readableSwitch ?? {};
   // Someone who takes the flag for kubectl's would otherwise fix every namespace, and past the switch.

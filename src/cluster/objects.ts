@@ -7,8 +7,10 @@ import { ignoring } from './errors.ts';
 export const read = <T>(api: Api, ref: Ref, call?: Call): Promise<T | undefined> =>
   api.call<T>('get', ref, call).catch(ignoring(404));
 
+export type Reader = <T>(ref: Ref) => Promise<T | undefined>;
+
 /** As `read`, with one call for all who ask at once. It leaves after the last has asked, so none gets an older answer. */
-export function sharedReader(api: Api): <T>(ref: Ref) => Promise<T | undefined> {
+export function sharedReader(api: Api): Reader {
   const unsent = new Map<string, Promise<unknown>>();
   async function send(key: string, ref: Ref): Promise<unknown> {
     await setImmediate();

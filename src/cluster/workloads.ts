@@ -7,10 +7,9 @@ import { type ControllerObject, isOwnedBy, REPLACING_KINDS, replacementFor } fro
 import type { Removal } from '../policy/removals.ts';
 import { type SwitchData, switchDataOf } from '../policy/rules.ts';
 import type { PodView } from '../policy/views.ts';
-import type { Api } from './api.ts';
 import { ApiError, hasCode, ignoring } from './errors.ts';
 import { type Collection, follow, only, type Sink, type Source } from './follow.ts';
-import { read, sharedReader } from './objects.ts';
+import { read, type Reader, sharedReader } from './objects.ts';
 import { BUDGETS, controllerRef, HOST_NETWORK_PODS, NAMESPACES, NODES, podRef, switchRef } from './refs.ts';
 import { type StateStore, stateStore } from './state.ts';
 
@@ -61,8 +60,8 @@ export const isBudgetRefusal = (error: unknown): boolean =>
 export const isInDoubt = (error: unknown): boolean =>
   hasCode(error, 0, 502, 504) || (error instanceof ApiError && error.detail.includes('etcdserver'));
 
-export const readSwitch = async (api: Api, namespace: string): Promise<SwitchData> =>
-  switchDataOf(await read<V1ConfigMap>(api, switchRef(namespace)));
+export const readSwitch = async (reader: Reader, namespace: string): Promise<SwitchData> =>
+  switchDataOf(await reader<V1ConfigMap>(switchRef(namespace)));
 
 /** `onForbidden` hears of each guard that is left out for lack of a right. */
 export function workloads(
@@ -91,7 +90,7 @@ export function workloads(
     readPod: (pod) => read(api, podRef(pod)),
     readNode: (name) => readShared({ ...NODES, name }),
     readNamespace: (name) => readShared({ ...NAMESPACES, name }),
-    readSwitch: () => readShared<V1ConfigMap>(switchRef(ownNamespace)).then(switchDataOf),
+    readSwitch: () => readSwitch(readShared, ownNamespace),
 
     async readController(pod) {
       if (!pod.controller || !isOwnedBy(pod, ...REPLACING_KINDS)) return undefined;
