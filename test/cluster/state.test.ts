@@ -4,13 +4,12 @@ import { gunzipSync } from 'node:zlib';
 import t from 'tap';
 import { decode } from '../../src/cluster/state.ts';
 import { objectsIn } from '../support/chart.ts';
-import { ref } from '../support/client.ts';
+import { STATE } from '../support/client.ts';
 import { hostdrift, setSwitch, startServer, SWITCH } from '../support/hostdrift.ts';
 import { ipStatus } from '../support/objects.ts';
 import { until } from '../support/until.ts';
 import { clusterFor, removalsIn } from './setup.ts';
 
-const STATE = ref('ConfigMap', 'hostdrift', 'hostdrift-state');
 const { plane, api, kubelets, site } = await clusterFor(t);
 const run = (...args) => hostdrift([...args, '--kubeconfig', plane.kubeconfig]);
 const json = async (...args) => JSON.parse((await run(...args, '-o', 'json')).stdout);

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { INSTALL_YAML, objectsIn } from '../support/chart.ts';
-import { ref } from '../support/client.ts';
+import { ref, STATE } from '../support/client.ts';
 import { COMMAND } from '../support/hostdrift.ts';
 import { until } from '../support/until.ts';
 import { nodeIP } from './cluster/addresses.ts';
@@ -69,14 +69,13 @@ export async function startSite(images, onEnd) {
     async forgetRemovals() {
       const scale = (replicas) =>
         api.patch(ref('Deployment', 'hostdrift', 'hostdrift'), { spec: { replicas } });
-      const state = ref('ConfigMap', 'hostdrift', 'hostdrift-state');
       await scale(0);
       await until('hostdrift to stop', async () => (await api.list('Pod', 'hostdrift')).length === 0);
-      await api.remove(state);
+      await api.remove(STATE);
       await scale(1);
       await until(
         'hostdrift to start',
-        async () => (await api.get(state)) && (await see.hostdrift()).endpoints,
+        async () => (await api.get(STATE)) && (await see.hostdrift()).endpoints,
       );
     },
   };

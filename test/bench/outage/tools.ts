@@ -1,7 +1,7 @@
 // The two tools that are compared. Each resolves, once it is watching, to its process.
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { ref } from '../../support/client.ts';
+import { STATE } from '../../support/client.ts';
 import { start } from '../../support/processes.ts';
 import { until } from '../../support/until.ts';
 import { startHostdrift } from '../server.ts';
@@ -19,10 +19,9 @@ export const standInCommand = (kubeconfig) => [
 export const TOOLS = {
   /** With nothing remembered, as an earlier round's removals would double its wait. */
   async hostdrift(plane) {
-    const state = ref('ConfigMap', 'hostdrift', 'hostdrift-state');
-    await plane.api.remove(state);
+    await plane.api.remove(STATE);
     const server = await startHostdrift(plane);
-    await until('hostdrift to take over', () => plane.api.get(state));
+    await until('hostdrift to take over', () => plane.api.get(STATE));
     return server.child;
   },
 

@@ -1,7 +1,7 @@
 // A canary waits for the state to be written, and after a storm that is as large as it gets.
 import { decode, encode } from '../../../src/cluster/state.ts';
 import { DAY } from '../../../src/durations.ts';
-import { ref } from '../../support/client.ts';
+import { STATE } from '../../support/client.ts';
 import { startHostdrift } from '../server.ts';
 import { soak } from './soak.ts';
 
@@ -9,7 +9,7 @@ const aged = (entry) => ({ ...entry, at: entry.at - DAY, backAt: entry.backAt &&
 
 /** Dates the history back, as a node that has just lost its pods has to wait before it loses more. */
 export async function dayLater({ plane, fleet }, minutes) {
-  const stored = await plane.api.get(ref('ConfigMap', 'hostdrift', 'hostdrift-state'));
+  const stored = await plane.api.get(STATE);
   const { changes, removals, ...rest } = decode(stored).state;
   const content = await encode({ ...rest, changes: changes.map(aged), removals: removals.map(aged) });
   await plane.api.replace({ ...stored, ...content });
