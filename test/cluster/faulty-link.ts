@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { Agent, request } from 'node:https';
 import { connect, createServer as createTCPServer } from 'node:net';
 import { pipeline } from 'node:stream';
+import { KEEP_ALIVE } from '../support/client.ts';
 
 /** Resolves to the host and port of a server that ends with the test. Its `sockets` are those that are open. */
 export async function listening(t, server) {
@@ -48,7 +49,7 @@ export async function tcpLink(t, plane) {
 
 /** Makes trouble for requests. */
 export async function faultyLink(t, plane) {
-  const agent = new Agent({ ca: plane.ca, keepAlive: true });
+  const agent = new Agent({ ...KEEP_ALIVE, ca: plane.ca });
   const silent = new WeakSet();
   const link = {
     /** What was asked, and when. */

@@ -31,8 +31,11 @@ export function pathOf({ kind, metadata: { namespace, name } }) {
   return [prefix, namespace && `namespaces/${namespace}`, resource, name].filter(Boolean).join('/');
 }
 
+/** The API server closes a connection after 90 idle seconds, and a call that leaves just then would fail. */
+export const KEEP_ALIVE = { keepAlive: true, timeout: 30_000 };
+
 export function client({ url, ca, socketPath }, token) {
-  const agent = new Agent({ keepAlive: true, ca, maxSockets: 32 });
+  const agent = new Agent({ ...KEEP_ALIVE, ca, maxSockets: 32 });
   const raw = (method, path, body, type = 'application/json') =>
     request(url + path, {
       method,
