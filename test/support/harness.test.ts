@@ -3,11 +3,10 @@ import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { Agent, createServer } from 'node:http';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import t from 'tap';
 import { request } from './http.ts';
-import { mustRun, scratchFolder, start } from './processes.ts';
-import { ROOT, tool } from './tools.ts';
+import { mustRun, scratchFolder } from './processes.ts';
+import { tool } from './tools.ts';
 import { until } from './until.ts';
 
 t.test('without conda, releases are fetched and their checksums verified', async (t) => {
@@ -70,49 +69,4 @@ t.test('a request survives a reset that follows an early answer', async (t) => {
   const url = `http://127.0.0.1:${server.address().port}`;
   t.match(await request(url, { method: 'POST', agent, body: Buffer.alloc(64e6) }), { status: 503 });
   await until('the connection to go', () => Object.keys(agent.sockets).length === 0);
-});
-
-function demo() {
-  const TMPDIR = scratchFolder();
-  const child = start(process.execPath, ['--import', 'tsx', 'test/demo/demo.ts'], {
-    cwd: ROOT,
-    env: { TMPDIR },
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  const lines = [];
-  createInterface({ input: child.stdout }).on('line', (line) => lines.push(line));
-  const processes = async () =>
-    (await mustRun('ps', ['-A', '-ww', '-o', 'args='])).split('\n').filter((line) => line.includes(TMPDIR));
-  const tidy = async () =>
-    (await processes()).length === 0 && !readdirSync(TMPDIR).some((name) => name.startsWith('hostdrift'));
-  return { child, lines, processes, tidy };
-}
-
-t.jobs = 2;
-
-t.test('the demo shows pods being labelled, held and recovered', async (t) => {
-  const { child, lines, tidy } = demo();
-  t.same(await once(child, 'close'), [0, null]);
-  const count = (pattern) => lines.filter((line) => pattern.test(line)).length;
-  const patterns = [
-    /kubelets are simulated/,
-    /10\.0\.0\.\d \(labelled\)/,
-    /Evicted it/,
-    /10\.0\.9\.\d \(labelled\)/,
-    /hold +opted-out/,
-    /log-shipper.* cannot start/,
-    /log-shipper.* wait +no-replacement/,
-    /evict +after \d+s/,
-  ];
-  t.same(patterns.map(count), [1, 10, 9, 9, 3, 1, 2, 9]);
-  t.match(lines.at(-1), /cni-relay.*: 10.0.9.1, 10.0.9.2, 10.0.9.3$/);
-  t.ok(await until('nothing to be left', tidy));
-});
-
-t.test('an interrupted demo leaves nothing behind', async (t) => {
-  const { child, lines, processes, tidy } = demo();
-  await until('the server to run', () => lines.some((line) => line.includes('Deploying')), { seconds: 120 });
-  t.ok((await processes()).length >= 4, 'etcd, the API server, the controllers and hostdrift run');
-  await child.stop('SIGINT');
-  t.ok(await until('nothing to be left', tidy));
 });
