@@ -1,6 +1,7 @@
 // How long pods are wrong after a reboot, and how many are lost, beside a tool that deletes at once.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { refuseNewPods } from '../../cluster/setup.ts';
+import { pod } from '../../support/objects.ts';
 import { until } from '../../support/until.ts';
 import { NAMESPACE } from '../objects.ts';
 import { figure, printTable, progress } from '../report.ts';
@@ -26,6 +27,14 @@ async function countLosses(cluster, seconds) {
   return `${cluster.lost()} of ${cluster.pods}`;
 }
 
+/** Each refused pod doubles a controller's pause, up to 1,000 s. A change to its object makes it try at once. */
+async function wakeControllers(api) {
+  await until('new pods to be admitted', () => api.create(pod(NAMESPACE, 'probe'), '?dryRun=All'));
+  const metadata = { annotations: { woken: new Date().toISOString() } };
+  for (const kind of ['DaemonSet', 'ReplicaSet'])
+    for (const controller of await api.list(kind, NAMESPACE)) await api.patch(controller, { metadata });
+}
+
 const TRIALS = {
   'All pods are back after': timeReboot,
   async 'Pods lost: the image cannot be pulled'(cluster) {
@@ -41,6 +50,7 @@ const TRIALS = {
     const policy = await refuseNewPods(cluster.plane.api, NAMESPACE);
     const lost = await countLosses(cluster, 20);
     await cluster.plane.api.remove(policy);
+    await wakeControllers(cluster.plane.api);
     await cluster.healthy();
     return lost;
   },
