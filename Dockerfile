@@ -21,6 +21,8 @@ USER 1000:1000
 EXPOSE 9743 9744
 # Each of Node's threads would keep a malloc arena of its own: 40 MB more in a storm.
 ENV MALLOC_ARENA_MAX=1
+# glibc would raise this as it goes, and then keep the room that each copy of a large state has taken: over 10 MB.
+ENV MALLOC_MMAP_THRESHOLD_=524288
 # V8 sizes its heap by the machine, and would let garbage take more than all that hostdrift keeps.
 # On so small a heap, waking other threads to collect it costs more than they save.
 # Optimising undici's WebAssembly parser would take about 10 MB that are never given back.
