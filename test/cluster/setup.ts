@@ -98,9 +98,11 @@ export async function failClosed(api, namespace, operation, objectSelector) {
   });
 }
 
+export const dryRunPod = (api, namespace) => api.create(pod(namespace, 'probe'), '?dryRun=All');
+
 export const untilRefused = (api, namespace, cause = /./) =>
   until('new pods to be refused', () =>
-    api.create(pod(namespace, 'probe'), '?dryRun=All').then(
+    dryRunPod(api, namespace).then(
       () => false,
       ({ message }) => cause.test(message),
     ),

@@ -1,7 +1,6 @@
 // How long pods are wrong after a reboot, and how many are lost, beside a tool that deletes at once.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { refuseNewPods } from '../../cluster/setup.ts';
-import { pod } from '../../support/objects.ts';
+import { dryRunPod, refuseNewPods } from '../../cluster/setup.ts';
 import { until } from '../../support/until.ts';
 import { NAMESPACE } from '../objects.ts';
 import { figure, printTable, progress } from '../report.ts';
@@ -29,7 +28,7 @@ async function countLosses(cluster, seconds) {
 
 /** Each refused pod doubles a controller's pause, up to 1,000 s. A change to its object makes it try at once. */
 async function wakeControllers(api) {
-  await until('new pods to be admitted', () => api.create(pod(NAMESPACE, 'probe'), '?dryRun=All'));
+  await until('new pods to be admitted', () => dryRunPod(api, NAMESPACE));
   const metadata = { annotations: { woken: new Date().toISOString() } };
   for (const kind of ['DaemonSet', 'ReplicaSet'])
     for (const controller of await api.list(kind, NAMESPACE)) await api.patch(controller, { metadata });
