@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { INSTALL_YAML, objectsIn } from '../support/chart.ts';
-import { ref, STATE } from '../support/client.ts';
-import { COMMAND } from '../support/hostdrift.ts';
+import { ref } from '../support/client.ts';
+import { COMMAND, STATE } from '../support/hostdrift.ts';
 import { until } from '../support/until.ts';
 import { nodeIP } from './cluster/addresses.ts';
 import { startCluster } from './cluster/cluster.ts';

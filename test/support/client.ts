@@ -23,8 +23,6 @@ export const apiVersionOf = (kind) =>
 /** Names an object, or a collection where the name is left out. */
 export const ref = (kind, namespace, name) => ({ kind, metadata: { namespace, name } });
 
-export const STATE = ref('ConfigMap', 'hostdrift', 'hostdrift-state');
-
 export function pathOf({ kind, metadata: { namespace, name } }) {
   const prefix = apiVersionOf(kind) === 'v1' ? '/api/v1' : `/apis/${apiVersionOf(kind)}`;
   const resource = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;

@@ -21,6 +21,7 @@ export const WEBHOOKS = ['Mutating', 'Validating'].map((type) =>
   ref(`${type}WebhookConfiguration`, undefined, 'hostdrift'),
 );
 export const SWITCH = ref('ConfigMap', 'hostdrift', 'hostdrift');
+export const STATE = ref('ConfigMap', 'hostdrift', 'hostdrift-state');
 
 export const hostdrift = (args, options) => run(process.execPath, [COMMAND, ...args], options);
 

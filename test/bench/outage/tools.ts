@@ -1,7 +1,7 @@
 // The two tools that are compared. Each resolves, once it is watching, to its process.
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { STATE } from '../../support/client.ts';
+import { STATE } from '../../support/hostdrift.ts';
 import { start } from '../../support/processes.ts';
 import { until } from '../../support/until.ts';
 import { startHostdrift } from '../server.ts';

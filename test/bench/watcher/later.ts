@@ -1,7 +1,7 @@
 // A canary waits for the state to be written, and after a storm that is as large as it gets.
 import { decode, encode } from '../../../src/cluster/state.ts';
 import { DAY } from '../../../src/durations.ts';
-import { STATE } from '../../support/client.ts';
+import { STATE } from '../../support/hostdrift.ts';
 import { startHostdrift } from '../server.ts';
 import { soak } from './soak.ts';
 
